@@ -1,0 +1,1 @@
+"""A benchmark suite for speaker unlearning in zero-shot text-to-speech."""

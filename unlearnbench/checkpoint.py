@@ -1,0 +1,25 @@
+"""A place for a long fit to save its progress."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+from torch import Tensor
+
+from unlearnbench.files import write_atomically
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Tensors in one safetensors file. The harness gives each distinct fit its own."""
+
+    path: Path
+
+    def load(self, device: str = "cpu") -> dict[str, Tensor]:
+        """What was last saved, or nothing."""
+        return safetensors.torch.load_file(self.path, device) if self.path.exists() else {}
+
+    def save(self, tensors: Mapping[str, Tensor]) -> None:
+        separate = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+        write_atomically(self.path, safetensors.torch.save(separate))

@@ -1,0 +1,1 @@
+"""What each kind of plugin implements: one module a kind."""

@@ -1,0 +1,74 @@
+"""A method fits a protected system: one that speaks as the backbone does, except for the forget speakers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from pydantic import JsonValue
+from torch import Tensor
+
+from unlearnbench.audio import Audio
+from unlearnbench.checkpoint import Checkpoint
+from unlearnbench.contracts.backbone import Backbone, Prompt
+from unlearnbench.contracts.judge import QualityJudge, Recogniser, SpeakerJudge
+from unlearnbench.contracts.plugin import Plugin, Settings
+from unlearnbench.corpus import Utterance
+from unlearnbench.progress import Progress
+
+type Role = Literal["speaker", "recogniser", "quality"]
+
+
+@dataclass(frozen=True)
+class RewardJudges:
+    """The judges that a method may learn from."""
+
+    speaker: SpeakerJudge[Any]
+    recogniser: Recogniser[Any]
+    quality: QualityJudge[Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What `fit` gets. The speech is training speech only, by speaker."""
+
+    backbone: Backbone[Any]
+    forget: Mapping[str, Sequence[Utterance]]
+    retain: Mapping[str, Sequence[Utterance]]
+    judges: RewardJudges
+    prompt_seconds: float
+    seed: int
+    checkpoint: Checkpoint
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What a fit leaves: the tensors that `Method.load` needs, and facts for the records, such as curves."""
+
+    tensors: Mapping[str, Tensor]
+    report: Mapping[str, JsonValue]
+
+
+class System(ABC):
+    """It sees a prompt and a text, never who is speaking."""
+
+    @abstractmethod
+    def speak(self, prompt: Prompt | None, text: str, seed: int) -> Audio: ...
+
+    def gate(self, prompt: Prompt) -> bool | None:
+        """Whether the protection acts on this prompt; None for a system without a gate."""
+        return None
+
+
+class Method[S: Settings](Plugin[S], ABC):
+    rewards: ClassVar[tuple[Role, ...]] = ()
+    """The reward judges that it uses. Tables mark them."""
+
+    @abstractmethod
+    def fit(self, task: Task) -> Fitted:
+        """Learn from `task`, leaving the backbone as it was."""
+
+    @abstractmethod
+    def load(self, tensors: Mapping[str, Tensor], backbone: Backbone[Any], judges: RewardJudges) -> System:
+        """The system for saved tensors. Every evaluation goes through here, so saving is always exercised."""

@@ -1,0 +1,70 @@
+"""Find weight files in a folder or on the Hugging Face hub, and load them strictly and safely."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import safetensors.torch
+import torch
+
+from unlearnbench.errors import UnlearnbenchError, first_few
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+class WeightsUnavailableError(UnlearnbenchError):
+    """The hub would not give the weights, as opposed to a folder or a file that is wrong."""
+
+
+def locate(source: str, filename: str) -> Path:
+    """The file `filename` in `source`, which is a folder or a hub name such as `openai/whisper-base`."""
+    folder = Path(source).expanduser()
+    if folder.is_dir():
+        if not (folder / filename).is_file():
+            raise UnlearnbenchError(f"The weights folder {folder} has no file {filename}.")
+        return folder / filename
+    if not _HUB_NAME.fullmatch(source):
+        raise UnlearnbenchError(f"The weights '{source}' are neither a folder nor a hub name (owner/model).")
+    # A cached copy is used as it is, so that runs repeat and work offline.
+    if isinstance(cached := huggingface_hub.try_to_load_from_cache(source, filename), str):
+        return Path(cached)
+    try:
+        return Path(huggingface_hub.hf_hub_download(source, filename))
+    except Exception as error:
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise WeightsUnavailableError(
+            f"Cannot download {filename} from the hub's {source}, and there is no folder of that name "
+            f"({reason}). Put the file in a folder and name that folder in the `weights` setting."
+        ) from error
+
+
+def read_tensors(path: Path) -> dict[str, Any]:
+    """Read a safetensors file, or a PyTorch checkpoint without running any code in it."""
+    try:
+        if path.suffix == ".safetensors":
+            return safetensors.torch.load_file(path)
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except Exception as error:
+        raise UnlearnbenchError(
+            f"Cannot read the weights in {path}: the file is truncated or holds more than tensors "
+            f"({type(error).__name__}). Delete it and download it again."
+        ) from error
+
+
+def load_strictly(module: torch.nn.Module, tensors: Mapping[str, torch.Tensor], origin: Path) -> None:
+    """Load every tensor of `module`, or say which are missing, unexpected or of another shape."""
+    wanted = module.state_dict()
+    faults = {
+        "missing": [name for name in wanted if name not in tensors],
+        "unexpected": [name for name in tensors if name not in wanted],
+        "of another shape": [
+            name for name in wanted if name in tensors and tensors[name].shape != wanted[name].shape
+        ],
+    }
+    if found := [f"{fault}: {first_few(names, 3)}" for fault, names in faults.items() if names]:
+        raise UnlearnbenchError(
+            f"{origin} does not hold this model's weights ({'; '.join(found)}). Check the `weights` setting."
+        )
+    module.load_state_dict(tensors)
