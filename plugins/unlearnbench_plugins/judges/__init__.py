@@ -6,6 +6,8 @@ from unlearnbench.hooks import Entry, hookimpl
 @hookimpl
 def register_judges() -> list[Entry]:
     return [
-        Entry("ecapa", "unlearnbench_plugins.judges.ecapa:Ecapa", "Speaker: SpeechBrain's ECAPA-TDNN"),
-        Entry("whisper", "unlearnbench_plugins.judges.whisper:Whisper", "Words: Whisper of any size, greedy"),
+        Entry("ecapa", f"{__name__}.ecapa:Ecapa", "Speaker: SpeechBrain's ECAPA-TDNN"),
+        Entry("campplus", f"{__name__}.campplus:CamPlusPlus", "Speaker: 3D-Speaker's CAM++"),
+        Entry("whisper", f"{__name__}.whisper:Whisper", "Words: Whisper of any size, greedy"),
+        Entry("distill-mos", f"{__name__}.distill_mos:DistillMos", "Quality: Distill-MOS"),
     ]

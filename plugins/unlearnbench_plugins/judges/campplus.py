@@ -1,0 +1,53 @@
+"""The CAM++ speaker judge, with any of 3D-Speaker's three released checkpoints."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from torch import Tensor
+
+from unlearnbench.contracts.judge import SpeakerJudge
+from unlearnbench.contracts.plugin import Settings
+from unlearnbench.errors import UnlearnbenchError
+from unlearnbench.weights import locate, read_tensors
+from unlearnbench_plugins.judges.batching import map_clips
+from unlearnbench_plugins.judges.campplus_network import CamPlusPlusNetwork
+from unlearnbench_plugins.judges.loading import label_weights, load_network
+
+_HUB_FILE = "campplus_cn_common.bin"
+_EMBEDDING_SIZES = {_HUB_FILE: 192, "campplus_cn_en_common.pt": 192, "campplus_voxceleb.bin": 512}
+_KNOWN_LABELS = {"campplus:funasr/campplus": "campplus-cn", "campplus-92f29b94": "campplus-cn-en"}
+
+
+class CamPlusPlusSettings(Settings):
+    weights: str = "funasr/campplus"
+
+
+class CamPlusPlus(SpeakerJudge[CamPlusPlusSettings]):
+    settings_type = CamPlusPlusSettings
+
+    def weight_files(self) -> Sequence[Path]:
+        folder = Path(self.settings.weights).expanduser()
+        if not folder.is_dir():
+            return [locate(self.settings.weights, _HUB_FILE)]
+        files = [folder / name for name in _EMBEDDING_SIZES if (folder / name).is_file()]
+        if len(files) != 1:
+            raise UnlearnbenchError(
+                f"The weights folder {folder} must hold exactly one of {', '.join(_EMBEDDING_SIZES)}, "
+                f"and holds {len(files)}."
+            )
+        return files
+
+    @cached_property
+    def label(self) -> str:
+        label = label_weights("campplus", self.settings.weights, self.weight_files()[0])
+        return _KNOWN_LABELS.get(label, label)
+
+    @cached_property
+    def network(self) -> CamPlusPlusNetwork:
+        (file,) = self.weight_files()
+        size = _EMBEDDING_SIZES[file.name]
+        return load_network(lambda: CamPlusPlusNetwork(size), read_tensors(file), file, self.device)
+
+    def embed(self, clips: Sequence[Tensor]) -> Tensor:
+        return map_clips(self.network, clips, self.device)

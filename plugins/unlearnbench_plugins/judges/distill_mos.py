@@ -1,0 +1,69 @@
+"""Distill-MOS (Stahl and Gamper, 2025), from its makers' package, which holds the weights."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import distillmos.sqa
+import torch
+from torch import Tensor, nn
+
+from unlearnbench.contracts.judge import QualityJudge
+from unlearnbench.contracts.plugin import Settings
+from unlearnbench.weights import read_tensors
+from unlearnbench_plugins.judges.batching import map_clips
+from unlearnbench_plugins.judges.loading import load_network
+
+_SAMPLES_PER_FRAME = 320
+_REACH_FRAMES = 4
+"""A frame of the front end depends on samples less than this many frames away, on either side."""
+
+
+class _SkipPadding(nn.Module):
+    """The package pads each clip to 7.68 s. Its front end gives a constant there, so compute that once."""
+
+    def __init__(self, front_end: nn.Module) -> None:
+        super().__init__()
+        self.front_end = front_end
+
+    def forward(self, windows: Tensor) -> Tensor:
+        """(windows, samples) to (windows, features, frames), one at a time: the activations are large."""
+        return torch.cat([self._features(window) for window in windows])
+
+    def _features(self, window: Tensor) -> Tensor:
+        frames = len(window) // _SAMPLES_PER_FRAME
+        end = max(window.nonzero()[-1:, 0].tolist(), default=0) + 1
+        # The first frame that sees only zeros. The frames after it are needed too: they see the edge.
+        constant = math.ceil(end / _SAMPLES_PER_FRAME) + _REACH_FRAMES
+        kept = constant + _REACH_FRAMES
+        if kept >= frames:
+            return self.front_end(window[None])
+        features = self.front_end(window[None, : kept * _SAMPLES_PER_FRAME])
+        skipped = features[..., constant, None].expand(-1, -1, frames - kept)
+        return torch.cat([features[..., :constant], skipped, features[..., constant:]], dim=-1)
+
+
+class DistillMos(QualityJudge[Settings]):
+    @property
+    def label(self) -> str:
+        return "distill-mos"
+
+    def weight_files(self) -> Sequence[Path]:
+        return [Path(distillmos.sqa.DEFAULT_WEIGHTS_CHKPT)]
+
+    @cached_property
+    def network(self) -> nn.Module:
+        (file,) = self.weight_files()
+        # The package's own loading prints to standard output.
+        network = load_network(
+            lambda: distillmos.ConvTransformerSQAModel(load_weights=False),
+            read_tensors(file)["model"],
+            file,
+            self.device,
+        )
+        network.cnn = _SkipPadding(network.cnn.to(memory_format=torch.channels_last))
+        return network
+
+    def score(self, clips: Sequence[Tensor]) -> Tensor:
+        return map_clips(self.network, clips, self.device)[:, 0]
