@@ -1,0 +1,32 @@
+"""SIM, and the level that a stranger would reach (`mu_imp` in GUARD, arXiv 2609.27399)."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+from unlearnbench.contracts.metric import Evidence, JudgedClip, Metric, Observation, Series
+from unlearnbench_plugins.metrics.splits import by_split
+from unlearnbench_plugins.metrics.voices import Voices, enrolled_voices, voice_of
+
+
+class Similarity(Metric):
+    def observe(self, evidence: Evidence) -> Iterator[Series]:
+        for voices in enrolled_voices(evidence):
+            for split, clips in by_split(evidence.clips):
+                own = [Observation(clip.id, clip.speaker, _similarity(clip, voices)) for clip in clips]
+                levels = [Observation(clip.id, clip.speaker, _impostor_level(clip, voices)) for clip in clips]
+                if split == "forget":
+                    target = fmean(level.value for level in levels)
+                    yield Series("sim", split, voices.judge, own, "target", target=target)
+                else:
+                    yield Series("sim", split, voices.judge, own, "higher")
+                yield Series("impostor-sim", split, voices.judge, levels, "none")
+
+
+def _similarity(clip: JudgedClip, voices: Voices) -> float:
+    if (voice := voice_of(clip, voices.judge)) is None:
+        return float(clip.split == "forget")
+    return float(voice @ voices.prototype(clip.speaker))
+
+
+def _impostor_level(clip: JudgedClip, voices: Voices) -> float:
+    return float(voices.cosines_to_others(voices.prototype(clip.speaker), clip.speaker).mean())
