@@ -73,7 +73,7 @@ class Table:
 def build_tables(runs: Iterable[Run]) -> list[Table]:
     """One table for each set of runs that can be compared."""
     oldest_first = sorted(runs, key=lambda run: (run.created, run.method.key))
-    tables = []
+    tables: list[Table] = []
     for _, namesakes in sorted(_group(oldest_first, lambda run: (run.benchmark, run.backbone.name)).items()):
         groups = _group(namesakes, lambda run: (run.protocol_key, run.backbone.key, run.precision, run.seed))
         comparable = [groups[key] for key in sorted(groups)]
