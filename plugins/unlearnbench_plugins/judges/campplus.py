@@ -14,13 +14,14 @@ from unlearnbench_plugins.judges.batching import map_clips
 from unlearnbench_plugins.judges.campplus_network import CamPlusPlusNetwork
 from unlearnbench_plugins.judges.loading import label_weights, load_network
 
+_HUB_NAME = "funasr/campplus"
 _HUB_FILE = "campplus_cn_common.bin"
 _EMBEDDING_SIZES = {_HUB_FILE: 192, "campplus_cn_en_common.pt": 192, "campplus_voxceleb.bin": 512}
-_KNOWN_LABELS = {"campplus:funasr/campplus": "campplus-cn", "campplus-92f29b94": "campplus-cn-en"}
+_KNOWN_LABELS = {_HUB_NAME: "campplus-cn", "92f29b94": "campplus-cn-en"}
 
 
 class CamPlusPlusSettings(Settings):
-    weights: str = "funasr/campplus"
+    weights: str = _HUB_NAME
 
 
 class CamPlusPlus(SpeakerJudge[CamPlusPlusSettings]):
@@ -40,8 +41,7 @@ class CamPlusPlus(SpeakerJudge[CamPlusPlusSettings]):
 
     @cached_property
     def label(self) -> str:
-        label = label_weights("campplus", self.settings.weights, self.weight_files()[0])
-        return _KNOWN_LABELS.get(label, label)
+        return label_weights("campplus", self.settings.weights, self.weight_files()[0], _KNOWN_LABELS)
 
     @cached_property
     def network(self) -> CamPlusPlusNetwork:

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 
 from unlearnbench.contracts.judge import QualityJudge
 from unlearnbench.contracts.plugin import Settings
-from unlearnbench.weights import read_tensors
 from unlearnbench_plugins.judges.batching import map_clips
-from unlearnbench_plugins.judges.loading import load_network
+from unlearnbench_plugins.judges.loading import load_network, read_state
 
 _SAMPLES_PER_FRAME = 320
 _REACH_FRAMES = 4
@@ -58,7 +57,7 @@ class DistillMos(QualityJudge[Settings]):
         # The package's own loading prints to standard output.
         network = load_network(
             lambda: distillmos.ConvTransformerSQAModel(load_weights=False),
-            read_tensors(file)["model"],
+            read_state(file),
             file,
             self.device,
         )

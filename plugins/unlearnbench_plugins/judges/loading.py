@@ -1,6 +1,7 @@
 """Build a judge's network from its weights, and name the judge after them."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from unlearnbench.weights import load_strictly
+from unlearnbench.weights import load_strictly, locate, read_tensors
 
 type Renames = Sequence[tuple[str, str]]
 
@@ -23,6 +24,18 @@ class _SkipInitialisation(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
+def locate_nested(source: str, path: str) -> Path:
+    """The file at `path` in a hub repository or a copy of it. A folder may also hold it at its top."""
+    at_top = Path(source).expanduser() / Path(path).name
+    return at_top if at_top.is_file() else locate(source, path)
+
+
+def read_state(path: Path) -> dict[str, Tensor]:
+    """A checkpoint's tensors, which training code often stores under the key `model`."""
+    content = read_tensors(path)
+    return content["model"] if isinstance(content.get("model"), dict) else content
+
+
 def load_network[M: nn.Module](
     build: Callable[[], M], tensors: Mapping[str, Tensor], origin: Path, device: str
 ) -> M:
@@ -34,15 +47,20 @@ def load_network[M: nn.Module](
 
 
 def rename(name: str, renames: Renames) -> str:
-    """Apply each (old, new) replacement in turn."""
-    for old, new in renames:
-        name = name.replace(old, new)
+    """Apply each (pattern, replacement) in turn."""
+    for pattern, replacement in renames:
+        name = re.sub(pattern, replacement, name)
     return name
 
 
-def label_weights(judge: str, source: str, file: Path) -> str:
-    """A hub name identifies weights. A folder's name does not, so their content is used instead."""
+def label_weights(judge: str, source: str, file: Path, known: Mapping[str, str] | None = None) -> str:
+    """A hub name identifies weights. A folder's name does not, so the start of their SHA-256 is used.
+
+    `known` gives plainer labels for some hub names and hashes.
+    """
+    known = known or {}
     if not Path(source).expanduser().is_dir():
-        return f"{judge}:{source}"
+        return known.get(source, f"{judge}:{source}")
     with file.open("rb") as content:
-        return f"{judge}-{hashlib.file_digest(content, 'sha256').hexdigest()[:8]}"
+        digest = hashlib.file_digest(content, "sha256").hexdigest()[:8]
+    return known.get(digest, f"{judge}-{digest}")
