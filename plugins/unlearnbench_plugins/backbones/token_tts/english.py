@@ -1,6 +1,7 @@
 """The steps of text normalisation that both models take."""
 
 import re
+from contextlib import suppress
 from functools import cache
 
 import inflect
@@ -33,9 +34,13 @@ def tidy(text: str) -> str:
 
 def spell_out(text: str) -> str:
     """Write numbers, dates, sums and common abbreviations as words."""
-    # wetext leaves its own escapes on quotation marks.
-    text = _normaliser().normalize(text).replace('\\"', '"')
-    return re.sub(r"[0-9]+", lambda digits: str(inflect.engine().number_to_words(digits[0])), text)
+    text = " ".join(text.split())
+    # On a text that its grammar cannot parse, wetext fails an assertion or returns nothing.
+    with suppress(AssertionError):
+        # It also leaves its own escapes on quotation marks.
+        text = _normaliser().normalize(text).replace('\\"', '"') or text
+    # inflect has no names for longer numbers.
+    return re.sub(r"[0-9]{1,30}", lambda digits: str(inflect.engine().number_to_words(digits[0])), text)
 
 
 def too_long(text: str, length: int, limit: int, unit: str = "tokens") -> UnlearnbenchError:
