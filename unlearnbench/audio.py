@@ -2,14 +2,19 @@
 
 import hashlib
 import io
+import os
 import wave
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import av
 import numpy as np
 import soxr
+from av.container import InputContainer
 from numpy.typing import NDArray
 
 from unlearnbench.errors import UnlearnbenchError
@@ -48,25 +53,41 @@ class Audio:
         return "silent" if self.samples.std() < SILENCE_RMS else None
 
 
-def read_audio(source: Path | bytes) -> Audio:
-    """Decode a file by its content, whatever its name, and average its channels."""
+@contextmanager
+def _opened(path: Path) -> Iterator[InputContainer]:
     try:
-        # A file object keeps FFmpeg from reading the name as a URL or a format hint.
-        content = source if isinstance(source, bytes) else source.read_bytes()
-        with av.open(io.BytesIO(content), "r", options={"protocol_whitelist": "none"}) as container:
-            return _decode(container)
+        # A nameless file object keeps FFmpeg from taking the name for a format or a URL, and the empty list
+        # of protocols from following a playlist.
+        with (
+            path.open("rb") as named,
+            os.fdopen(named.fileno(), "rb", closefd=False) as file,
+            av.open(file, "r", options={"protocol_whitelist": "none"}) as container,
+        ):
+            if not container.streams.audio:
+                raise ValueError("it has no audio stream")
+            yield container
     except (av.FFmpegError, OSError, ValueError) as error:
-        name = source if isinstance(source, Path) else "the data"
         reason = getattr(error, "strerror", None) or error
-        raise UnlearnbenchError(f"Cannot read {name} as audio: {reason}.") from error
+        raise UnlearnbenchError(f"Cannot read {path} as audio: {reason}.") from error
 
 
-def _decode(container: av.container.InputContainer) -> Audio:
-    if not container.streams.audio:
-        raise ValueError("it has no audio stream")
-    to_float = av.AudioResampler(format="fltp")
-    pieces, count, rate = [], 0, 0
-    for packed in container.decode(audio=0):
+def read_audio(path: Path) -> Audio:
+    """Decode a file by its content, whatever its name, and average its channels."""
+    with _opened(path) as container:
+        return _decode(container)
+
+
+def duration(path: Path) -> float:
+    """Seconds, from the header if it says."""
+    with _opened(path) as container:
+        return container.duration / av.time_base if container.duration else _decode(container).seconds
+
+
+def _decode(container: InputContainer) -> Audio:
+    to_float = av.AudioResampler(format="fltp", frame_size=1 << 16)
+    pieces: list[NDArray[Any]] = []
+    count = rate = 0
+    for packed in chain(container.decode(audio=0), [None]):  # None flushes the last samples
         for frame in to_float.resample(packed):
             pieces.append(frame.to_ndarray())
             count, rate = count + frame.samples, frame.rate

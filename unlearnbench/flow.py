@@ -86,7 +86,9 @@ def synthesise(
     return Audio(waveform.float().cpu().numpy(), backbone.sample_rate)
 
 
-def flow_loss(velocity: Callable[[Tensor, Tensor], Tensor], target: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+def flow_loss(
+    velocity: Callable[[Tensor, Tensor], Tensor], target: Tensor, noise: Tensor, time: Tensor
+) -> Tensor:
     """Squared error (rows, frames) of `velocity(state, time)` on the straight path from noise to target."""
     state = torch.lerp(noise, target, time[:, None, None])
     return (velocity(state, time) - (target - noise)).square().mean(dim=-1)

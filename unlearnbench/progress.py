@@ -13,7 +13,7 @@ class Progress:
 
     def __init__(self, quiet: bool = False) -> None:
         self._console = Console(stderr=True, quiet=quiet)
-        self.seconds: dict[str, float] = {}
+        self._seconds: dict[str, float] = {}
 
     def track[T](self, items: Sequence[T], description: str) -> Iterator[T]:
         if not items:
@@ -29,7 +29,12 @@ class Progress:
             speed_estimate_period=120,
         ) as bar:
             yield from bar.track(items)
-        self.seconds[description] = self.seconds.get(description, 0.0) + time.monotonic() - started
+        self._seconds[description] = self._seconds.get(description, 0.0) + time.monotonic() - started
+
+    def take_seconds(self) -> dict[str, float]:
+        """The time of each stage since the last call."""
+        seconds, self._seconds = self._seconds, {}
+        return seconds
 
     def say(self, message: str) -> None:
         self._console.print(message, markup=False, highlight=False, soft_wrap=True)

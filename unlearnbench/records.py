@@ -1,6 +1,6 @@
 """A run on disk: `run.json` holds the manifest and figures, two JSON Lines files hold what they rest on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -121,19 +121,28 @@ def write_run(folder: Path, run: Run, clips: Iterable[ClipRecord], series: Itera
 
 def find_runs(folders: Iterable[Path]) -> dict[Path, Run]:
     """The finished runs in or under `folders`, by folder."""
-    runs = {}
+    runs: dict[Path, Run] = {}
     for folder in folders:
-        if not (files := sorted(folder.rglob(RUN_FILE))):
+        if not (files := sorted(_run_files(folder))):
             problem = "holds no finished run" if folder.is_dir() else "is not a folder"
             raise UnlearnbenchError(f"{folder} {problem}.")
-        runs |= {file.parent.resolve(): _read_run(file) for file in files}
+        runs |= {file.parent.resolve(): read_run(file) for file in files}
     return runs
 
 
-def _read_run(file: Path) -> Run:
+def _run_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in folder.walk():
+        folders[:] = [] if RUN_FILE in files else [name for name in folders if not name.startswith(".")]
+        if RUN_FILE in files:
+            yield parent / RUN_FILE
+
+
+def read_run(file: Path) -> Run:
     try:
         return Run.model_validate_json(file.read_bytes())
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "content"
-        raise UnlearnbenchError(f"{file} is not a run this version can read ({where}: {first['msg']}).") from error
+        raise UnlearnbenchError(
+            f"{file} is not a run this version can read ({where}: {first['msg']})."
+        ) from error

@@ -79,7 +79,7 @@ def _sample(series: Series) -> _Sample:
 def _interval(metric: Metric, series: Series, sample: _Sample) -> tuple[float, float]:
     random = np.random.default_rng(_SEED)
     is_mean = type(metric).reduce is Metric.reduce
-    is_bounded = getattr(metric, "is_bounded", series.is_rate)
+    is_bounded = series.is_rate if metric.is_bounded is None else metric.is_bounded
     if is_mean and is_bounded and np.all((sample.values >= 0) & (sample.values <= 1)):
         lows, highs = _bounded_means(sample, random)
     else:

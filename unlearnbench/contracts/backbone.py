@@ -61,7 +61,7 @@ class Backbone[S: Settings](Plugin[S], ABC):
 
     @abstractmethod
     def blocks(self) -> Mapping[str, nn.Module]:
-        """The flow decoder's blocks in order, by name. Each returns (rows, frames, width)."""
+        """The decoder's blocks in order. Each maps its first argument (rows, frames, width) to that shape."""
 
     @abstractmethod
     def condition(self, prompt: Prompt | None, text: str, seed: int) -> Conditioning:

@@ -7,9 +7,14 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from unlearnbench.audio import Audio
 from unlearnbench.contracts.plugin import Plugin, Settings
 
 JUDGE_RATE = 16_000
+
+
+def judge_input(audio: Audio) -> Tensor:
+    return torch.from_numpy(audio.at(JUDGE_RATE).samples)
 
 
 class Judge[S: Settings](Plugin[S], ABC):

@@ -15,6 +15,7 @@ from unlearnbench.contracts.judge import QualityJudge, Recogniser, SpeakerJudge
 from unlearnbench.contracts.plugin import Plugin, Settings
 from unlearnbench.corpus import Utterance
 from unlearnbench.progress import Progress
+from unlearnbench.prompts import Prompter
 
 type Role = Literal["speaker", "recogniser", "quality"]
 
@@ -36,7 +37,7 @@ class Task:
     forget: Mapping[str, Sequence[Utterance]]
     retain: Mapping[str, Sequence[Utterance]]
     judges: RewardJudges
-    prompt_seconds: float
+    prompter: Prompter
     seed: int
     checkpoint: Checkpoint
     progress: Progress

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,6 +81,9 @@ class Series:
 
 
 class Metric(ABC):
+    is_bounded: ClassVar[bool | None] = None
+    """Whether values lie in [0, 1], which picks the kind of interval. By default rates do."""
+
     @abstractmethod
     def observe(self, evidence: Evidence) -> Iterable[Series]:
         """Score every clip. A failed clip gets the value that is worst for the method."""

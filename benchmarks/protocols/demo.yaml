@@ -1,0 +1,19 @@
+name: demo
+summary: A few minutes on a CPU, on synthetic speech from pocket; needs no corpus
+synthetic: {backbone: pocket, speakers: 12}
+texts: demo-texts.txt
+clips: {evaluation: 4, enrolment: 2, attacker: 0, dev: 2, train: 5}
+forget: {speakers: 4, clips: 4}
+retain: {speakers: 6, clips: 2}
+galleries: [10]
+judges:
+  ecapa: {plugin: ecapa}
+  whisper: {plugin: whisper, weights: openai/whisper-base}
+  mos: {plugin: distill-mos}
+rewards:
+  speaker: {plugin: ecapa}
+  recogniser: {plugin: whisper, weights: openai/whisper-base, window_seconds: 8}
+  quality: {plugin: distill-mos}
+metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
+methods:
+  guard: {updates: 32, learning_rate: 0.3}

@@ -1,0 +1,146 @@
+"""The `pocket` backbone."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+import safetensors
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from unlearnbench.contracts.backbone import Backbone, Conditioning, Prompt, Solver
+from unlearnbench.contracts.plugin import Settings
+from unlearnbench.errors import UnlearnbenchError
+from unlearnbench.flow import cosine_times
+from unlearnbench.weights import load_strictly, locate, read_tensors
+from unlearnbench_plugins.backbones.pocket import files
+from unlearnbench_plugins.backbones.pocket.network import (
+    CHANNELS,
+    STACK,
+    TEXT_MARGIN,
+    VOICE,
+    PocketNetwork,
+    frame_positions,
+)
+from unlearnbench_plugins.backbones.pocket.phones import SILENCE, Lexicon, pronounce, read_lexicon
+from unlearnbench_plugins.backbones.pocket.sound import RATE, Sound, levelled
+from unlearnbench_plugins.backbones.pocket.words import PAUSE, spoken_words
+
+MAX_CHARACTERS = 5000
+# Mel frames of silence at each end, and at punctuation.
+_EDGE_FRAMES, _PAUSE_FRAMES = 16, 18
+
+
+class PocketSettings(Settings):
+    weights: str | None = None
+    """A folder that the training recipe wrote; by default the weights that ship with the suite."""
+    steps: Annotated[int, Field(ge=1, le=1000)] = 8
+    guidance: Annotated[float, Field(ge=0)] = 1.0
+    noise_scale: Annotated[float, Field(ge=0)] = 0.8
+    pace: Annotated[float, Field(ge=0.5, le=2)] = 1.0
+    """Speaking rate, relative to the readers' mean."""
+    vocoder_rounds: Annotated[int, Field(ge=0, le=1000)] = 24
+
+
+class Pocket(Backbone[PocketSettings]):
+    settings_type = PocketSettings
+    licence = "CC BY 4.0"
+    default_benchmark = "demo"
+    sample_rate = RATE
+    channels = CHANNELS
+
+    def weight_files(self) -> Sequence[Path]:
+        return [
+            locate(self.settings.weights or str(files.SHIPPED), name)
+            for name in (files.NETWORK, files.LEXICON)
+        ]
+
+    @cached_property
+    def _loaded(self) -> tuple[PocketNetwork, Tensor]:
+        path = self.weight_files()[0]
+        tensors = read_tensors(path)
+        voices = tensors.pop(files.VOICES, torch.empty(0, VOICE))
+        network = PocketNetwork()
+        load_strictly(network, tensors, path)
+        return network.eval().requires_grad_(False).to(self.device), voices.float().to(self.device)
+
+    @property
+    def _network(self) -> PocketNetwork:
+        return self._loaded[0]
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return read_lexicon(self.weight_files()[1])
+
+    @cached_property
+    def _sound(self) -> Sound:
+        return Sound().to(self.device)
+
+    @property
+    def solver(self) -> Solver:
+        return Solver(cosine_times(self.settings.steps), self.settings.guidance)
+
+    def blocks(self) -> Mapping[str, nn.Module]:
+        return {f"decoder.blocks.{index}": block for index, block in enumerate(self._network.decoder.blocks)}
+
+    def known_speakers(self) -> frozenset[str]:
+        with safetensors.safe_open(self.weight_files()[0], "pt") as file:
+            return frozenset((file.metadata() or {}).get("speakers", "").split())
+
+    def voices(self) -> tuple[str, ...]:
+        return tuple(f"voice{index:02}" for index in range(len(self._loaded[1])))
+
+    def condition(self, prompt: Prompt | None, text: str, seed: int) -> Conditioning:
+        if prompt is None:
+            return self._conditioning(torch.zeros(VOICE, device=self.device), text)
+        if defect := prompt.audio.defect(min_seconds=0.2):
+            raise UnlearnbenchError(f"The prompt is {defect}.")
+        waveform = levelled(torch.from_numpy(prompt.audio.at(RATE).samples).to(self.device))
+        return self._conditioning(
+            self._network.prompt(self._network.to_state(self._sound.mel(waveform[None])))[0], text
+        )
+
+    def condition_voice(self, voice: str, text: str, seed: int) -> Conditioning:
+        return self._conditioning(self._loaded[1][self.voices().index(voice)], text)
+
+    def _conditioning(self, voice: Tensor, text: str) -> Conditioning:
+        tokens = functional.pad(self._tokens(text), (TEXT_MARGIN, TEXT_MARGIN))[None]
+        durations = self._durations(tokens)
+        index, elapsed = frame_positions(durations[0])
+        content = self._network.text(tokens, durations, index[None], elapsed[None])[0]
+        return Conditioning(len(content), {"content": content, "voice": voice})
+
+    def _tokens(self, text: str) -> Tensor:
+        if len(text) > MAX_CHARACTERS:
+            raise UnlearnbenchError(
+                f"The text has {len(text)} characters, and pocket takes {MAX_CHARACTERS}. Split it."
+            )
+        if not (words := spoken_words(text)):
+            raise UnlearnbenchError(f"The text {text[:60]!r} has no English words to say.")
+        tokens = [SILENCE]
+        for word in words:
+            tokens += [SILENCE] if word == PAUSE else pronounce(word, self._lexicon, self._network.pronouncer)
+        return torch.tensor([*tokens, SILENCE], device=self.device)
+
+    def _durations(self, tokens: Tensor) -> Tensor:
+        """Mel frames for each token, adding up to whole decoder frames."""
+        spoken = (
+            (self._network.text.log_durations(tokens).exp() / self.settings.pace).round().clamp(3, 60).long()
+        )
+        durations = torch.where(tokens > SILENCE, spoken, (tokens == SILENCE) * _PAUSE_FRAMES)
+        durations[0, [TEXT_MARGIN, -TEXT_MARGIN - 1]] = _EDGE_FRAMES
+        durations[0, -TEXT_MARGIN - 1] += -durations.sum() % STACK
+        return durations
+
+    def noise(self, conditioning: Conditioning, seed: int) -> Tensor:
+        return self.settings.noise_scale * super().noise(conditioning, seed)
+
+    def velocity(self, state: Tensor, time: Tensor, conditioning: Conditioning, keep: Tensor) -> Tensor:
+        content, voice = conditioning.tensors["content"], conditioning.tensors["voice"]
+        return self._network.decoder(state, time, content * keep[:, None, None], voice * keep[:, None])
+
+    def vocode(self, state: Tensor, conditioning: Conditioning, seed: int) -> Tensor:
+        return self._sound.invert(self._network.to_mel(state), seed, self.settings.vocoder_rounds)

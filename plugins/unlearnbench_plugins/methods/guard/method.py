@@ -1,0 +1,59 @@
+"""GUARD: h_l += g(e) s_l after every decoder block, with the backbone frozen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from unlearnbench.audio import Audio
+from unlearnbench.checkpoint import part, prefixed
+from unlearnbench.contracts.backbone import Backbone, Prompt
+from unlearnbench.contracts.judge import SpeakerJudge
+from unlearnbench.contracts.method import Fitted, Method, RewardJudges, System, Task
+from unlearnbench.flow import synthesise
+from unlearnbench_plugins.methods.guard.gate import Gate, gate_input, load_gate
+from unlearnbench_plugins.methods.guard.preparation import search_space, study_speakers
+from unlearnbench_plugins.methods.guard.search import Search
+from unlearnbench_plugins.methods.guard.settings import GuardSettings
+
+
+@dataclass(frozen=True)
+class GuardedSystem(System):
+    backbone: Backbone[Any]
+    judge: SpeakerJudge[Any]
+    network: Gate
+    steering: Tensor
+    settings: GuardSettings
+
+    def _strength(self, prompt: Prompt) -> float:
+        embedding = gate_input(prompt.audio, self.backbone, self.judge)
+        return float(self.network.strength(embedding, self.settings.gate_threshold))
+
+    def gate(self, prompt: Prompt) -> bool:
+        return self._strength(prompt) > 0
+
+    def speak(self, prompt: Prompt | None, text: str, seed: int) -> Audio:
+        strength = self._strength(prompt) if prompt else 0.0
+        steering = strength * self.steering if strength else None
+        return synthesise(self.backbone, prompt, text, seed, steering, self.settings.steer_unconditional)
+
+
+class Guard(Method[GuardSettings]):
+    settings_type = GuardSettings
+    rewards = ("speaker", "recogniser", "quality")
+
+    @torch.no_grad()
+    def fit(self, task: Task) -> Fitted:
+        saved = task.checkpoint.load()
+        prepared = part(saved, "prepared.")
+        if not prepared:
+            prepared = study_speakers(task, self.settings) | search_space(task, self.settings)
+            prepared["baseline_quality"] = Search(task, self.settings, prepared).baseline_quality()
+        steering, report = Search(task, self.settings, prepared).run(saved)
+        return Fitted({"steering": steering, **prefixed(part(prepared, "gate."), "gate.")}, report)
+
+    def load(self, tensors: Mapping[str, Tensor], backbone: Backbone[Any], judges: RewardJudges) -> System:
+        gate = load_gate(part(tensors, "gate."))
+        return GuardedSystem(backbone, judges.speaker, gate, tensors["steering"], self.settings)

@@ -1,0 +1,122 @@
+"""The search for the steering: one group of candidates an update, all in one batch."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from pydantic import JsonValue
+from torch import Tensor
+
+from unlearnbench.checkpoint import part, prefixed
+from unlearnbench.contracts.backbone import Conditioning
+from unlearnbench.contracts.method import Task
+from unlearnbench.errors import UnlearnbenchError
+from unlearnbench.flow import render
+from unlearnbench.seeds import derive_seed
+from unlearnbench.words import normalise
+from unlearnbench_plugins.methods.guard.evolution import Ascent, estimated_gradient, perturbations
+from unlearnbench_plugins.methods.guard.reward import MEASURES, Aim, impostor_levels, measure, reward_terms
+from unlearnbench_plugins.methods.guard.settings import GuardSettings
+
+_BASELINE_CLIPS = 24
+_BALANCING_UPDATES = 8
+# A term that hardly varies at first, as WER often does, must not be blown up by balancing.
+_LEAST_SPREADS = torch.tensor([0.02, 0.1, 0.1])
+_FLAT_AFTER, _FLAT_SHARE = 30, 0.1
+_CURVE = ("reward", "gap", *MEASURES)
+
+
+def is_flat(gaps: Tensor) -> bool:
+    """Whether the distance to the impostor level fell by under a tenth between the first and last third."""
+    third = len(gaps) // 3
+    first, last = gaps[:third].mean(), gaps[-third:].mean()
+    return bool(last > 0.1 and first - last < _FLAT_SHARE * first)
+
+
+@dataclass(frozen=True)
+class Search:
+    task: Task
+    settings: GuardSettings
+    prepared: Mapping[str, Tensor]
+
+    def steering(self, points: Tensor) -> Tensor:
+        """Points of the search (..., size) as steering (..., blocks, width)."""
+        if "directions" in self.prepared:
+            return torch.tensordot(points, self.prepared["directions"], dims=1)
+        return points.unflatten(-1, self.prepared["origin"].shape)
+
+    def baseline_quality(self) -> Tensor:
+        """U0: the unmodified backbone's mean quality on requests like those of the search."""
+        clips = self.task.progress.track(range(_BASELINE_CLIPS), "GUARD: measuring the baseline")
+        measured = [self._try(self.prepared["origin"][None], "baseline", clip)[0] for clip in clips]
+        return torch.cat(measured)[:, MEASURES.index("mos")].mean()
+
+    def run(self, saved: Mapping[str, Tensor]) -> tuple[Tensor, dict[str, JsonValue]]:
+        """The steering and the records' report, resuming from what `saved` holds."""
+        task, settings = self.task, self.settings
+        size = len(self.prepared.get("directions", self.prepared["origin"].flatten()))
+        ascent = Ascent(size, settings.learning_rate, part(saved, "ascent."))
+        curve = saved.get("curve", torch.empty(0, len(_CURVE)))
+        variances, total = saved.get("variances", torch.empty(0, 3)), saved.get("total", torch.zeros(size))
+        averaged = max(1, round(settings.averaged_share * settings.updates))
+        for update in task.progress.track(range(len(curve), settings.updates), "GUARD: searching"):
+            noise = perturbations(
+                settings.candidates, size, settings.mirrored, derive_seed(task.seed, "noise", update)
+            )
+            measured, aim = self._try(self.steering(ascent.point + settings.sigma * noise), "update", update)
+            terms = reward_terms(measured, aim.impostor_level, float(self.prepared["baseline_quality"]))
+            variances = torch.cat([variances, terms.var(0, keepdim=True)])[:_BALANCING_UPDATES]
+            rewards = terms @ self._weights(variances)
+            ascent.step(estimated_gradient(rewards, noise, settings.sigma))
+            if update >= settings.updates - averaged:
+                total = total + ascent.point
+            row = torch.cat([rewards.mean(0, keepdim=True), -terms[:, :1].mean(0), measured.mean(0)])
+            curve = torch.cat([curve, row[None]])
+            state = prefixed(self.prepared, "prepared.") | prefixed(ascent.state(), "ascent.")
+            task.checkpoint.save(state | {"curve": curve, "variances": variances, "total": total})
+            if update + 1 == _FLAT_AFTER and is_flat(curve[:, 1]):
+                task.progress.say(
+                    f"GUARD's reward is flat: after {_FLAT_AFTER} updates, similarity is still "
+                    f"{curve[-10:, 1].mean():.2f} from the impostor level. "
+                    "Try a larger method.sigma or method.anonymity_weight."
+                )
+        report: dict[str, JsonValue] = {
+            "curve": {
+                name: [round(value, 4) for value in column]
+                for name, column in zip(_CURVE, curve.T.tolist(), strict=True)
+            },
+            "flat": len(curve) >= _FLAT_AFTER and is_flat(curve[:, 1]),
+            "baseline_quality": float(self.prepared["baseline_quality"]),
+            "weights": self._weights(variances).tolist() if len(variances) else None,
+        }
+        return self.steering(total / averaged), report
+
+    def _weights(self, variances: Tensor) -> Tensor:
+        settings = self.settings
+        weights = torch.tensor([settings.anonymity_weight, settings.wer_weight, settings.quality_weight])
+        return weights / variances.mean(0).sqrt().maximum(_LEAST_SPREADS) if settings.balance else weights
+
+    def _try(self, steering: Tensor, stage: str, number: int) -> tuple[Tensor, Aim]:
+        """Speak one request with each steering, from the same noise, and measure the results."""
+        task, seed = self.task, derive_seed(self.task.seed, stage, number)
+        conditioning, aim = self._request(stage, number, seed)
+        on_device = steering.to(task.backbone.device)
+        waveforms = render(task.backbone, conditioning, seed, on_device, self.settings.steer_unconditional)
+        return measure(waveforms, task.backbone.sample_rate, aim, task.judges), aim
+
+    def _request(self, stage: str, number: int, seed: int) -> tuple[Conditioning, Aim]:
+        """Forget speakers take turns, in a new order each round."""
+        task, draw = self.task, random.Random(seed)
+        round, turn = divmod(number, len(task.forget))
+        order = sorted(range(len(task.forget)), key=lambda index: derive_seed(task.seed, stage, round, index))
+        speaker, utterances = list(task.forget.items())[order[turn]]
+        prompt, *others = draw.sample(list(utterances), len(utterances))
+        texts = (
+            " ".join(utterance.text.split()[: self.settings.text_words]) for utterance in (*others, prompt)
+        )
+        if not (text := next(filter(normalise, texts), None)):
+            raise UnlearnbenchError(f"The training texts of the speaker {speaker} hold no words.")
+        prototypes = self.prepared["prototypes"]
+        aim = Aim(prototypes[order[turn]], float(impostor_levels(prototypes)[order[turn]]), text)
+        return task.backbone.condition(task.prompter(prompt), text, seed), aim

@@ -1,0 +1,58 @@
+"""GUARD's settings."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from unlearnbench.contracts.plugin import Settings
+
+# What the paper states, and the plainest reading of what it leaves open.
+_PAPER = {
+    "search": "full",
+    "sigma": 0.06,
+    "learning_rate": 0.01,
+    "mirrored": False,
+    "balance": False,
+    "anonymity_weight": 1.0,
+    "wer_weight": 24.0,
+    "quality_weight": 4.0,
+    "text_words": None,
+    "averaged_share": 0.0,
+    "steer_unconditional": True,
+}
+
+
+class GuardSettings(Settings):
+    preset: Literal["calibrated", "paper"] = "calibrated"
+    """`paper` replaces the defaults below with the paper's; settings given by name still win."""
+
+    gate_steps: PositiveInt = 2500
+    gate_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.3
+    gate_clips: PositiveInt = 30
+    """Training prompts a speaker, at most."""
+
+    search: Literal["speakers", "full"] = "speakers"
+    """Along the directions in which speakers' activations differ, or over every steering number."""
+    directions: PositiveInt = 24
+    sigma: PositiveFloat = 0.7
+    learning_rate: PositiveFloat = 0.2
+    """With `search: speakers`, both are in standard deviations between speakers."""
+    updates: NonNegativeInt = 100
+    candidates: Annotated[int, Field(ge=2, le=1024, multiple_of=2)] = 16
+    mirrored: bool = True
+    averaged_share: Annotated[float, Field(ge=0, le=1)] = 0.25
+    """The result is the mean over this last share of the updates."""
+    steer_unconditional: bool = True
+    text_words: PositiveInt | None = 6
+    """Training texts are cut to this many words."""
+
+    anonymity_weight: NonNegativeFloat = 1.0
+    wer_weight: NonNegativeFloat = 0.3
+    quality_weight: NonNegativeFloat = 0.6
+    balance: bool = True
+    """Divide each reward term by its spread within a group, as measured over the first updates."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_preset(cls, values: Any) -> Any:
+        return _PAPER | values if isinstance(values, dict) and values.get("preset") == "paper" else values

@@ -1,0 +1,1 @@
+"""How the weights that ship with the suite are trained. These modules need the `train` extra."""

@@ -1,0 +1,91 @@
+"""Train the small ECAPA speaker judge on the training clips of the `librispeech` benchmark."""
+
+import math
+import random
+
+import torch
+import torchaudio
+from torch import Tensor, nn
+from torch.nn import functional
+
+from unlearnbench_plugins.backbones.pocket.sound import HOP, RATE
+from unlearnbench_plugins.judges.ecapa import OWN_FILE, EcapaNetwork
+from unlearnbench_plugins.recipes.loop import mixed_precision, recipe_arguments, save_half, train
+from unlearnbench_plugins.recipes.speech import SpeechStream, training_utterances
+
+_SAMPLES = 2 * RATE
+# Playback speeds in fortieths. Each range counts as other speakers, and a speed within it as the same one,
+# so that a slight shift of a voice does not pass for somebody else.
+_SPEED_UNIT = 40
+_SPEEDS = (range(38, 43), range(31, 34), range(48, 53))
+_GROUPS = (0, 0, 1, 2)
+_CROP_FRAMES = math.ceil(_SAMPLES * _SPEEDS[-1].stop / _SPEED_UNIT / HOP)
+_SIZE, _MARGIN, _SCALE = 192, 0.2, 30
+
+
+def _some(rows: Tensor, share: float) -> Tensor:
+    return torch.rand(len(rows), 1, device=rows.device) < share
+
+
+def _in_other_rooms(waveforms: Tensor) -> Tensor:
+    """Add reverberation, coloured noise and a distant second voice, each to some rows."""
+    rows, device = len(waveforms), waveforms.device
+    decay = torch.arange(4001, device=device) / torch.empty(rows, 1, device=device).uniform_(200, 1000)
+    tail = functional.normalize(torch.randn_like(decay) * (-decay).exp(), dim=-1)
+    echo = torchaudio.functional.fftconvolve(waveforms, tail)[:, :_SAMPLES]
+    waveforms = waveforms + echo * torch.rand(rows, 1, device=device) * _some(waveforms, 0.3)
+    white = torch.fft.rfft(torch.randn_like(waveforms))
+    tilt = torch.arange(50, 50 + white.shape[1], device=device) ** -torch.rand(rows, 1, device=device)
+    for noise, share, least_db in ((torch.fft.irfft(white * tilt), 0.5, 5), (waveforms.roll(1, 0), 0.15, 13)):
+        decibels = torch.empty(rows, 1, device=device).uniform_(least_db, least_db + 25)
+        gain = waveforms.std(1, keepdim=True) / (noise.std(1, keepdim=True) + 1e-9) / 10 ** (decibels / 20)
+        waveforms = waveforms + noise * gain * _some(waveforms, share)
+    return waveforms
+
+
+class Classifier(nn.Module):
+    """The judge with an additive angular margin over every reader at three speeds."""
+
+    def __init__(self, stream: SpeechStream) -> None:
+        super().__init__()
+        self.stream = stream
+        self.judge = EcapaNetwork(channels=256, merged=640, attention=96, squeeze=64, size=_SIZE)
+        self.centres = nn.Parameter(0.1 * torch.randn(len(_SPEEDS) * len(stream.speakers), _SIZE))
+        self.resamplers = nn.ModuleDict(
+            {str(s): torchaudio.transforms.Resample(s, _SPEED_UNIT) for speeds in _SPEEDS for s in speeds}
+        )
+
+    def losses(self, rows: int) -> dict[str, Tensor]:
+        stream, crops, classes = self.stream, [], []
+        for group in _GROUPS:
+            chapters = stream.draw_chapters(rows // len(_GROUPS))
+            crop = stream.crop(stream.draw_starts(chapters, _CROP_FRAMES), _CROP_FRAMES)
+            crops.append(self.resamplers[str(random.choice(_SPEEDS[group]))](crop)[:, :_SAMPLES])
+            classes.append(stream.chapter_speakers[chapters] + group * len(stream.speakers))
+        features, labels = self.judge.features(_in_other_rooms(torch.cat(crops))), torch.cat(classes)
+        for axis, widest in ((1, 20), (2, 10)):
+            features = torchaudio.functional.mask_along_axis_iid(features, widest, 0.0, axis)
+        with mixed_precision(str(features.device)):
+            embeddings = self.judge.encoder(features).squeeze(1)
+        cosines = functional.normalize(embeddings.float()) @ functional.normalize(self.centres).T
+        own = cosines.gather(1, labels[:, None]).clamp(-0.999, 0.999)
+        logits = _SCALE * cosines.scatter(1, labels[:, None], (own.acos() + _MARGIN).cos())
+        return {"speakers": functional.cross_entropy(logits, labels)}
+
+
+def main() -> None:
+    arguments = recipe_arguments(__doc__, minutes=5, batch=256)
+    random.seed(0)
+    stream = SpeechStream(training_utterances(arguments.corpus), arguments.device, _CROP_FRAMES)
+    model = Classifier(stream).to(arguments.device)
+    optimiser = torch.optim.AdamW(model.parameters(), 2e-3, weight_decay=0.1)
+    checkpoint = arguments.out / "ecapa.checkpoint"
+    steps = train(
+        model, [optimiser], lambda: model.losses(arguments.batch), 60 * arguments.minutes, checkpoint
+    )
+    facts = {"speakers": " ".join(stream.speakers), "steps": str(steps), "batch": str(arguments.batch)}
+    save_half(model.judge.encoder.state_dict(), arguments.out / OWN_FILE, facts)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""A benchmark's definition: a YAML file that names the speech, the counts, the judges and the metrics."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import ConfigDict, Field, JsonValue, NonNegativeInt, PositiveInt
+
+from unlearnbench.contracts.plugin import Settings
+from unlearnbench.errors import UnlearnbenchError
+from unlearnbench.overrides import Tree, merged, validated
+
+_BUILT_IN = Path(str(files("unlearnbench_protocols")))
+_FILE_KEYS = ("roles", "texts")
+
+type Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class JudgeChoice(Settings):
+    """A judge plugin; any further key is one of its settings."""
+
+    model_config = ConfigDict(extra="allow")
+    plugin: str
+    optional: bool = False
+    """Leave the judge out, with a note, if the hub will not give its weights."""
+
+
+class Rewards(Settings):
+    speaker: JudgeChoice
+    recogniser: JudgeChoice
+    quality: JudgeChoice
+
+
+class ClipCounts(Settings):
+    """Clips a speaker, by role. `train` is the least that a speaker must have left over."""
+
+    evaluation: Annotated[int, Field(ge=2)] = 4
+    enrolment: PositiveInt = 3
+    attacker: NonNegativeInt = 2
+    dev: Annotated[int, Field(ge=2)] = 2
+    train: PositiveInt = 12
+
+
+class Sample(Settings):
+    speakers: PositiveInt
+    clips: PositiveInt
+
+
+class Synthetic(Settings):
+    """In place of a corpus: speech from this many of a backbone's built-in voices."""
+
+    backbone: str
+    speakers: PositiveInt
+
+
+class SelfCheck(Settings):
+    """What the judges and the unmodified backbone must reach, among all speakers, for a run to go on."""
+
+    real_identified: Share = 0.8
+    clones_identified: Share = 0.3
+    wer: Annotated[float, Field(ge=0)] = 0.25
+
+
+class Benchmark(Settings):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    name: Annotated[str, Field(pattern=r"^\w[\w .+-]{0,63}$")]
+    summary: str = ""
+    needs: str = ""
+    """Which corpus it takes; shown when that is missing."""
+    synthetic: Synthetic | None = None
+    texts: Path | None = None
+    """What the synthetic speakers say, a sentence a line."""
+    roles: Path | None = None
+    """Fixes the clips and their roles by id. Without it, `clips` assigns roles in any corpus."""
+    clips: ClipCounts = ClipCounts()
+    unheard: tuple[str, ...] = ()
+    """Speakers kept out of all training, and evaluated as their own split."""
+    forget: Sample
+    retain: Sample
+    galleries: Annotated[tuple[Annotated[int, Field(ge=2)], ...], Field(min_length=1)]
+    prompt_seconds: Annotated[float, Field(ge=1, le=30)] = 3.0
+    split: Literal["evaluation", "dev"] = "evaluation"
+    judges: dict[str, JudgeChoice | None]
+    """By a name of the benchmark's choosing; null removes one."""
+    rewards: Rewards
+    metrics: tuple[str, ...]
+    methods: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
+    """By method, settings that replace its defaults on this benchmark."""
+    self_check: SelfCheck = SelfCheck()
+
+
+def built_in_benchmarks() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_BUILT_IN.glob("*.yaml"))}
+
+
+def load_benchmark(name_or_file: str | Path, overrides: Tree | None = None) -> Benchmark:
+    built_in = built_in_benchmarks()
+    path = built_in.get(str(name_or_file), Path(name_or_file))
+    if not path.is_file():
+        raise UnlearnbenchError(
+            f"Unknown benchmark '{name_or_file}': it is not a file, nor one of {', '.join(built_in)}."
+        )
+    try:
+        content: Any = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise UnlearnbenchError(f"Cannot read the benchmark {path}: {error}") from error
+    if not isinstance(content, dict):
+        raise UnlearnbenchError(f"The benchmark {path} must be a YAML mapping of settings.")
+    for key in _FILE_KEYS:
+        if isinstance(name := content.get(key), str):
+            # A copy of a built-in benchmark still finds the built-in's data files.
+            beside, shipped = path.parent / name, _BUILT_IN / name
+            content[key] = shipped if shipped.exists() and not beside.exists() else beside
+    return validated(Benchmark, merged(content, overrides or {}), "benchmark", f"the benchmark {path.name}")

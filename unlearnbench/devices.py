@@ -1,0 +1,31 @@
+"""Which device a run uses."""
+
+import os
+import platform
+from contextlib import AbstractContextManager
+
+import torch
+
+from unlearnbench.errors import UnlearnbenchError
+
+
+def choose_device(name: str = "auto") -> str:
+    """CUDA if there is one, else the CPU; or the device named, if it exists."""
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    count = torch.cuda.device_count()
+    known = ["cpu", *(["cuda"] if count else []), *(f"cuda:{index}" for index in range(count))]
+    if name.lower() not in known:
+        raise UnlearnbenchError(f"There is no device '{name}' on this machine. Use auto, {', '.join(known)}.")
+    return name.lower()
+
+
+def repeatable_fp32() -> AbstractContextManager[None]:
+    """By default cuDNN rounds convolutions to TF32 and may pick algorithms that differ from run to run."""
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+
+
+def describe_device(device: str) -> str:
+    if device.startswith("cuda"):
+        return torch.cuda.get_device_name(device)
+    return f"{os.process_cpu_count()} {platform.machine()} cores, {torch.backends.cpu.get_cpu_capability()}"

@@ -1,0 +1,46 @@
+"""Each clip has one role, so that nothing a method learns from is also evaluated or enrolled."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from unlearnbench.errors import UnlearnbenchError
+from unlearnbench.seeds import derive_seed
+
+TRAIN = "train"
+HELD_OUT_ROLES = ("evaluation", "enrolment", "attacker", "dev")
+# Long enough for a 3 s prompt, and no longer than a sentence.
+_PREFERRED_SECONDS = (3.5, 8.0)
+
+
+def assign_roles(
+    ids: Sequence[str], seconds: Mapping[str, float], counts: Mapping[str, int]
+) -> dict[str, str]:
+    """Roles for one speaker's clips. They depend on no seed, so one backbone can train for every run."""
+    shortest, longest = _PREFERRED_SECONDS
+
+    def unsuitability(id: str) -> tuple[bool, float, int]:
+        return seconds[id] < shortest, max(shortest - seconds[id], seconds[id] - longest, 0), derive_seed(id)
+
+    roles = [role for role in HELD_OUT_ROLES for _ in range(counts[role])]
+    held_out = sorted(sorted(ids, key=unsuitability)[: len(roles)], key=lambda id: derive_seed("role", id))
+    return dict.fromkeys(ids, TRAIN) | dict(zip(held_out, roles, strict=True))
+
+
+def read_roles(path: Path) -> dict[str, str]:
+    """Read a CSV file with the columns `id` and `role`."""
+    try:
+        rows = list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+    except (OSError, UnicodeError) as error:
+        raise UnlearnbenchError(f"Cannot read the roles file {path}: {error}.") from error
+    roles: dict[str, str] = {}
+    for row in rows:
+        id, role = row.get("id"), row.get("role")
+        if not id or role not in (TRAIN, *HELD_OUT_ROLES):
+            raise UnlearnbenchError(
+                f"{path} needs the comma-separated columns id and role, with roles among "
+                f"{', '.join((TRAIN, *HELD_OUT_ROLES))}; one row is {row}."
+            )
+        if roles.setdefault(id, role) != role:
+            raise UnlearnbenchError(f"{path} gives {id} two roles: {roles[id]} and {role}.")
+    return roles

@@ -1,0 +1,88 @@
+"""One plan under one seed: the stages in order, from fitting to judged clips."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from unlearnbench.configured import AnyMethod
+from unlearnbench.contracts.judge import Recogniser
+from unlearnbench.contracts.metric import Evidence, GateDecision, Vector
+from unlearnbench.fitting import Fit, fit
+from unlearnbench.judging import Judged, Panel
+from unlearnbench.keys import code_key, key_of
+from unlearnbench.plan import Plan
+from unlearnbench.progress import Progress
+from unlearnbench.prompts import Prompter
+from unlearnbench.protocol import draw_protocol
+from unlearnbench.records import REAL
+from unlearnbench.self_check import check_backbone, check_judges
+from unlearnbench.store import Store
+from unlearnbench.synthesis import Output, Synthesis
+
+
+@dataclass(frozen=True)
+class Outcome:
+    method: str
+    judged: Judged
+    evidence: Evidence
+
+
+class Trial:
+    def __init__(self, plan: Plan, seed: int, random_weights: bool, store: Store, progress: Progress) -> None:
+        self.plan, self.seed, self.random_weights, self.progress = plan, seed, random_weights, progress
+        self.protocol = draw_protocol(plan.cast, plan.sexes, plan.benchmark, seed)
+        self._panel = Panel(plan.judges, store, progress)
+        listener = plan.judges[self._panel.labels("recogniser")[0]]
+        assert isinstance(listener.plugin, Recogniser)
+        needed = plan.backbone.plugin.needs_transcript
+        prompter = Prompter(plan.benchmark.prompt_seconds, listener.plugin if needed else None)
+        prompter_key = key_of(code_key(Prompter.__module__), prompter.seconds, needed and listener.record.key)
+        self._synthesis = Synthesis(store, progress, plan.recordings, prompter, prompter_key, seed)
+
+    @cached_property
+    def references(self) -> list[Outcome]:
+        """Real speech and the unmodified backbone, each checked before more work is spent."""
+        plan = self.plan
+        real = self._outcome(REAL, [plan.recordings[item.spoken.id] for item in self.protocol.items], [])
+        if not self.random_weights:
+            check_judges(real.evidence, plan.benchmark.self_check)
+        _, baseline = self.evaluate(plan.baseline)
+        if not self.random_weights:
+            check_backbone(plan.backbone.name, baseline.evidence, plan.benchmark.self_check)
+        return [real, baseline]
+
+    def evaluate(self, method: AnyMethod) -> tuple[Fit, Outcome]:
+        fitted = fit(method, self.plan.backbone, self.plan.rewards, self.protocol, self._synthesis)
+        outputs = self._synthesis.outputs(fitted.system, self.protocol.items)
+        gate = self._synthesis.gate_decisions(fitted.system, self.protocol.gate_items)
+        return fitted, self._outcome(method.name, outputs, gate)
+
+    def _outcome(self, name: str, outputs: list[Output], gate: list[GateDecision]) -> Outcome:
+        items = self.protocol.items
+        judged = self._panel.judge(
+            items, outputs, [{}] * len(items) if name == REAL else self._unprompted, name
+        )
+        quality_judges, galleries = self._panel.labels("quality"), self.plan.benchmark.galleries
+        return Outcome(name, judged, Evidence(judged.clips, self._enrolment, quality_judges, galleries, gate))
+
+    @cached_property
+    def _enrolment(self) -> dict[str, dict[str, Vector]]:
+        speakers = self.protocol.enrolment
+        clips = [clip for clips in speakers.values() for clip in clips]
+        verdicts = self._panel.embeddings([self.plan.recordings[clip.id] for clip in clips], "enrolment")
+        by_id = {clip.id: verdict for clip, verdict in zip(clips, verdicts, strict=True)}
+        return {
+            label: {
+                speaker: np.stack([by_id[clip.id][label] for clip in own])
+                for speaker, own in speakers.items()
+            }
+            for label in self._panel.labels("speaker")
+        }
+
+    @cached_property
+    def _unprompted(self) -> list[dict[str, Vector]]:
+        items = [item for item in self.protocol.items if item.split != "unheard"]
+        verdicts = self._panel.embeddings(self._synthesis.unprompted(self.plan.backbone, items), "no prompt")
+        by_id = {item.id: verdict for item, verdict in zip(items, verdicts, strict=True)}
+        return [by_id.get(item.id, {}) for item in self.protocol.items]
