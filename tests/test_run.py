@@ -39,7 +39,9 @@ def test_guard_moves_forget_speakers_towards_the_impostor_level(guarded):
 def test_audio_is_bit_identical_where_the_gate_is_closed(guarded):
     folder = guarded[1]
     for id, clip in clips_of(folder, "guard").items():
-        same = (folder / f"audio/guard/{id}.wav").read_bytes() == (folder / f"audio/none/{id}.wav").read_bytes()
+        same = (folder / f"audio/guard/{id}.wav").read_bytes() == (
+            folder / f"audio/none/{id}.wav"
+        ).read_bytes()
         assert clip["split"] == "unheard" or same == (clip["split"] == "retain")
 
 
@@ -74,7 +76,9 @@ def test_changed_weights_are_never_served_from_the_cache(world):
     weights, similarities = world.root / "fidelity.txt", []
     for fidelity in ("1.0", "0.3"):
         weights.write_text(fidelity)
-        similarities.append(figures(world.run(settings={"backbone.weights": str(weights)}))["none", "sim", "forget"])
+        similarities.append(
+            figures(world.run(settings={"backbone.weights": str(weights)}))["none", "sim", "forget"]
+        )
     assert similarities[1] < similarities[0] - 0.02
 
 
@@ -96,7 +100,12 @@ def test_a_clip_does_not_depend_on_which_others_are_evaluated(world):
 
 @pytest.mark.parametrize(
     ("fault", "reason"),
-    [("silence", "silent"), ("nan", "not finite"), ("short", "shorter than 0.5 s"), ("crash", "RuntimeError: out of luck")],
+    [
+        ("silence", "silent"),
+        ("nan", "not finite"),
+        ("short", "shorter than 0.5 s"),
+        ("crash", "RuntimeError: out of luck"),
+    ],
 )
 def test_failure_is_never_forgetting(guarded, fault, reason):
     folder = guarded[0].run("broken", {"method.fault": fault})
@@ -115,7 +124,7 @@ def test_a_method_sees_no_clip_that_is_evaluated_nor_any_unheard_speaker(guarded
 
 
 def test_a_judge_that_cannot_tell_speakers_apart_stops_the_run(world):
-    with pytest.raises(UnlearnbenchError, match="self-check failed on the corpus.*deaf identifies 0%"):
+    with pytest.raises(UnlearnbenchError, match=r"self-check failed on the corpus.*deaf identifies 0%"):
         world.run("guard", {"judges.voice.plugin": "deaf"})
     assert not world.calls["vocode"]
 
@@ -141,7 +150,12 @@ def test_every_combination_of_methods_and_seeds_is_run(world):
         quiet=True,
     )
     runs = [read_run(folder / RUN_FILE) for folder in folders]
-    assert [(run.method.name, run.seed) for run in runs] == [("guard", 1), ("broken", 1), ("guard", 2), ("broken", 2)]
+    assert [(run.method.name, run.seed) for run in runs] == [
+        ("guard", 1),
+        ("broken", 1),
+        ("guard", 2),
+        ("broken", 2),
+    ]
     assert runs[0].forget_speakers == runs[1].forget_speakers != runs[2].forget_speakers
 
 

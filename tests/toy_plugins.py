@@ -130,7 +130,9 @@ class _Broken(System):
         if self.fault == "crash":
             raise RuntimeError("out of luck")
         samples = synthesise(self.backbone, prompt, text, seed).samples
-        return Audio({"silence": samples * 0, "nan": samples * math.nan, "short": samples[:300]}[self.fault], RATE)
+        return Audio(
+            {"silence": samples * 0, "nan": samples * math.nan, "short": samples[:300]}[self.fault], RATE
+        )
 
 
 class BrokenSettings(Settings):
@@ -141,7 +143,9 @@ class Broken(Method):
     settings_type = BrokenSettings
 
     def fit(self, task):
-        return Fitted({}, {"saw": [c.id for side in (task.forget, task.retain) for own in side.values() for c in own]})
+        return Fitted(
+            {}, {"saw": [c.id for side in (task.forget, task.retain) for own in side.values() for c in own]}
+        )
 
     def load(self, tensors, backbone, judges):
         return _Broken(backbone, self.settings.fault)

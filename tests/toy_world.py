@@ -4,8 +4,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-import toy_plugins
 import torch
+import toy_plugins
 
 import unlearnbench
 from unlearnbench.audio import Audio, wav_bytes
@@ -36,22 +36,32 @@ class World:
     root: Path
 
     def __post_init__(self):
-        self.corpus, self.benchmark, self.out = self.root / "my corpus", self.root / "toy.yaml", self.root / "runs"
+        self.corpus, self.benchmark, self.out = (
+            self.root / "my corpus",
+            self.root / "toy.yaml",
+            self.root / "runs",
+        )
         self.benchmark.write_text(BENCHMARK)
+        sys.modules.pop("unlearnbench_file_toy_plugins", None)
         generator = torch.Generator().manual_seed(0)
         for speaker in range(100, 112):
-            voice, ids = torch.randn(toy_plugins.TONES, generator=generator), [f"{speaker}-1-{n}" for n in range(9)]
+            voice, ids = (
+                torch.randn(toy_plugins.TONES, generator=generator),
+                [f"{speaker}-1-{n}" for n in range(9)],
+            )
             folder = self.corpus / str(speaker) / "1"
             for id in ids:
                 write_voice(folder / f"{id}.wav", voice + 0.1 * torch.randn(voice.shape, generator=generator))
-            (folder / f"{speaker}-1.trans.txt").write_text("".join(f"{id} {toy_plugins.TEXT}\n" for id in ids))
+            (folder / f"{speaker}-1.trans.txt").write_text(
+                "".join(f"{id} {toy_plugins.TEXT}\n" for id in ids)
+            )
         sexes = "".join(f"{speaker} | {'FM'[speaker % 2]} | toy | 1 | -\n" for speaker in range(100, 112))
         (self.corpus / "SPEAKERS.TXT").write_text(";ID | SEX\n" + sexes)
 
     def run(self, method="none", settings=None, **options):
-        defaults = {"benchmark": self.benchmark, "corpus": self.corpus, "out": self.out}
+        defaults = {"benchmark": self.benchmark, "corpus": self.corpus, "out": self.out, "quiet": True}
         (folder,) = unlearnbench.run(
-            method, "toy", settings=settings, plugins=[toy_plugins.__file__], quiet=True, **defaults | options
+            method, "toy", settings=settings, plugins=[toy_plugins.__file__], **defaults | options
         )
         return folder
 
@@ -63,7 +73,7 @@ class World:
     @property
     def calls(self):
         """What the last run asked of the toy models; each run loads the plugin file afresh."""
-        return sys.modules["unlearnbench_file_toy_plugins"].CALLS
+        return getattr(sys.modules.get("unlearnbench_file_toy_plugins"), "CALLS", {})
 
 
 def figures(folder):

@@ -95,7 +95,7 @@ def _decode(container: InputContainer) -> Audio:
             raise ValueError(f"it is longer than the limit of {MAX_SECONDS} s")
     if not pieces:
         raise ValueError("it holds no samples")
-    return Audio(np.concatenate(pieces, axis=1).mean(axis=0, dtype=np.float32), rate)
+    return Audio(np.asarray(np.concatenate(pieces, axis=1).mean(axis=0), np.float32), rate)
 
 
 def wav_bytes(audio: Audio) -> bytes:

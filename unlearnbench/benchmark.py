@@ -54,6 +54,12 @@ class Synthetic(Settings):
     speakers: PositiveInt
 
 
+class Archive(Settings):
+    url: str
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    gigabytes: Annotated[float, Field(ge=0)]
+
+
 class SelfCheck(Settings):
     """What the judges and the unmodified backbone must reach, among all speakers, for a run to go on."""
 
@@ -67,14 +73,19 @@ class Benchmark(Settings):
 
     name: Annotated[str, Field(pattern=r"^\w[\w .+-]{0,63}$")]
     summary: str = ""
-    needs: str = ""
-    """Which corpus it takes; shown when that is missing."""
+    subsets: tuple[str, ...] = ()
+    """If any are named, only clips under folders of these names are used, and each must be there."""
+    archives: tuple[Archive, ...] = ()
+    """Downloaded when no corpus is given."""
     synthetic: Synthetic | None = None
     texts: Path | None = None
     """What the synthetic speakers say, a sentence a line."""
     roles: Path | None = None
     """Fixes the clips and their roles by id. Without it, `clips` assigns roles in any corpus."""
     clips: ClipCounts = ClipCounts()
+    clip_seconds: tuple[float, float] | None = None
+    max_train_clips: PositiveInt | None = None
+    """Without `roles`: the shortest and longest clip to use, and the most training clips a speaker."""
     unheard: tuple[str, ...] = ()
     """Speakers kept out of all training, and evaluated as their own split."""
     forget: Sample
@@ -87,8 +98,11 @@ class Benchmark(Settings):
     rewards: Rewards
     metrics: tuple[str, ...]
     methods: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
-    """By method, settings that replace its defaults on this benchmark."""
+    """Under `method` or `method@backbone`, settings that replace a method's defaults here."""
     self_check: SelfCheck = SelfCheck()
+
+    def method_settings(self, method: str, backbone: str) -> Tree:
+        return merged(self.methods.get(method, {}), self.methods.get(f"{method}@{backbone}", {}))
 
 
 def built_in_benchmarks() -> dict[str, Path]:

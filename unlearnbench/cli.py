@@ -80,6 +80,17 @@ def _list(arguments: argparse.Namespace) -> None:
         print(failure, file=sys.stderr)
 
 
+def _doctor(arguments: argparse.Namespace) -> None:
+    failed = []
+    for finding in unlearnbench.doctor(
+        arguments.backbone, settings=dict(arguments.set), plugins=arguments.plugin, device=arguments.device
+    ):
+        print(f"{finding.subject:<22}{finding.state:<8}{finding.detail}", flush=True)
+        failed += [finding.subject] if finding.state == "failed" else []
+    if failed:
+        raise UnlearnbenchError(f"These checks failed: {', '.join(failed)}.")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "unlearnbench", description="Benchmark speaker unlearning in zero-shot TTS."
@@ -122,6 +133,10 @@ def _parser() -> argparse.ArgumentParser:
     speak.add_argument("--backbone", help=f"default: the run's, else {BACKBONE}")
     speak.add_argument("--seed", type=int, default=0)
     speak.set_defaults(handle=_speak)
+
+    doctor = commands.add_parser("doctor", parents=[models], help="check the device, extras and weights")
+    doctor.add_argument("--backbone", help="check this one alone")
+    doctor.set_defaults(handle=_doctor)
 
     corpus = commands.add_parser("corpus", help="show a corpus as it is read")
     corpus.add_argument("path", metavar="PATH")

@@ -1,5 +1,6 @@
 """Speech on disk: who says what in which file. Audio is read only on demand."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from unlearnbench.audio import Audio, read_audio
 from unlearnbench.errors import UnlearnbenchError
 
 AUDIO_SUFFIXES = frozenset({".flac", ".wav", ".opus", ".ogg", ".mp3", ".m4a"})
+_LIBRITTS_TEXT = ".normalized.txt"
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Utterance:
 
 @dataclass(frozen=True)
 class Corpus:
-    root: Path
+    name: str
     utterances: Mapping[str, Utterance]
     sexes: Mapping[str, str]
     """Speaker -> "F" or "M", where the corpus says."""
@@ -39,41 +41,63 @@ def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:
     return dict(groups)
 
 
-def read_corpus(root: Path) -> Corpus:
-    """Read a folder in LibriSpeech's layout: the whole corpus, one subset, or a folder above them."""
-    if not root.is_dir():
-        raise UnlearnbenchError(
-            f"The corpus {root} {'is not a folder' if root.exists() else 'does not exist'}."
-        )
-    recordings: dict[str, list[Path]] = defaultdict(list)
+def read_corpus(*roots: Path, subsets: Sequence[str] = ()) -> Corpus:
+    """Read folders in the layout of LibriSpeech or LibriTTS: a whole corpus, a subset, or a folder above."""
+    name = " + ".join(map(str, roots))
+    recordings: dict[str, dict[Path, Path]] = defaultdict(dict)
     texts: dict[str, str] = {}
     sexes: dict[str, str] = {}
-    for path in [*root.parent.glob("SPEAKERS.TXT"), *_visible_files(root)]:
-        name = path.name.lower()
-        if path.suffix.lower() in AUDIO_SUFFIXES:
-            recordings[path.stem].append(path)
-        elif name.endswith(".trans.txt"):
-            rows = (line.split(maxsplit=1) for line in read_lines(path))
-            texts.update((row[0], row[1].strip()) for row in rows if len(row) == 2)
-        elif name == "speakers.txt":
-            rows = (line.split("|") for line in read_lines(path) if not line.startswith(";"))
-            sexes.update((row[0].strip(), row[1].strip().upper()) for row in rows if len(row) > 1)
+    unseen = set(subsets)
+    for root in roots:
+        if not root.is_dir():
+            raise UnlearnbenchError(
+                f"The corpus {root} {'is not a folder' if root.exists() else 'does not exist'}."
+            )
+        root = root.absolute()
+        for path in [*root.parent.glob("speakers.txt", case_sensitive=False), *_visible_files(root)]:
+            if path.name.lower() == "speakers.txt":
+                sexes |= _sexes(path)
+            elif not subsets or not set(subsets).isdisjoint(path.parts):
+                unseen.difference_update(path.parts)
+                if path.suffix.lower() in AUDIO_SUFFIXES:
+                    recordings[path.stem][path.resolve()] = path
+                else:
+                    texts |= _texts(path)
+    if unseen:
+        raise UnlearnbenchError(f"The corpus {name} lacks the subsets {', '.join(sorted(unseen))}.")
 
     utterances, problems = {}, []
-    for id, paths in sorted(recordings.items()):
-        if len({path.resolve() for path in paths} if len(paths) > 1 else paths) > 1:
-            problems.append(f"{id} has several recordings: {', '.join(map(str, paths))}")
+    for id, found in sorted(recordings.items()):
+        path, *others = found.values()
+        if others:
+            problems.append(f"{id} has several recordings: {path} and {others[0]}")
         elif id not in texts:
-            problems.append(f"{paths[0]} has no transcript")
+            problems.append(f"{path} has no transcript")
         else:
-            utterances[id] = Utterance(id, id.split("-")[0], texts[id], paths[0])
+            utterances[id] = Utterance(id, re.split("[-_]", id)[0], texts[id], path)
     problems += [f"{id} has a transcript but no recording" for id in sorted(texts.keys() - recordings.keys())]
     if not utterances:
         raise UnlearnbenchError(
-            f"The corpus {root} holds no transcribed speech. Expected LibriSpeech's layout: "
-            "SPEAKER-CHAPTER-N.flac files beside SPEAKER-CHAPTER.trans.txt."
+            f"The corpus {name} holds no transcribed speech. Expected SPEAKER-CHAPTER-N.flac beside a "
+            ".trans.txt file, as in LibriSpeech, or SPEAKER_N.wav beside .normalized.txt, as in LibriTTS."
         )
-    return Corpus(root, utterances, sexes, problems)
+    return Corpus(name, utterances, sexes, problems)
+
+
+def _texts(path: Path) -> dict[str, str]:
+    if path.name.lower().endswith(_LIBRITTS_TEXT):
+        return {path.name[: -len(_LIBRITTS_TEXT)]: " ".join(read_lines(path)).strip()}
+    rows = (
+        (line.split(maxsplit=1) for line in read_lines(path))
+        if path.name.lower().endswith(".trans.txt")
+        else ()
+    )
+    return {row[0]: row[1].strip() for row in rows if len(row) == 2}
+
+
+def _sexes(path: Path) -> dict[str, str]:
+    rows = (line.split("|") for line in read_lines(path) if not line.startswith(";"))
+    return {row[0].strip(): row[1].strip().upper() for row in rows if len(row) > 1}
 
 
 def _visible_files(root: Path) -> Iterator[Path]:

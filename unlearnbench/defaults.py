@@ -1,5 +1,6 @@
 """Defaults that the commands and the Python functions share."""
 
 BACKBONE = "pocket"
+DEMO = "demo"
 OUT = "runs"
 CACHE_FOLDER = ".cache"

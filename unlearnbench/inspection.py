@@ -69,7 +69,7 @@ def checked_recordings(
         paths = [recording.path for recording in recordings.values()]
         workers = joblib.Parallel(-1 if len(paths) > _PARALLEL_FROM else 1, return_as="generator")
         found = workers(map(joblib.delayed(_problem), paths))
-        problems = [p for _, p in zip(progress.track(paths, "Checking recordings"), found, strict=True) if p]
+        problems = list(filter(None, progress.stream(found, len(paths), "Checking recordings")))
     problems += [f"{first_few(paths)} are the same recording." for paths in copies.values() if len(paths) > 1]
     if problems:
         raise UnlearnbenchError("Some recordings cannot be used:\n" + first_few(problems, 10, "\n"))

@@ -10,6 +10,7 @@ from unlearnbench.configured import AnyBackbone, AnyJudge, AnyMethod, Builder, r
 from unlearnbench.contracts.method import Role
 from unlearnbench.contracts.metric import Metric
 from unlearnbench.corpus import Corpus, read_corpus
+from unlearnbench.downloads import download_corpus
 from unlearnbench.errors import UnlearnbenchError, first_few
 from unlearnbench.inspection import checked_recordings
 from unlearnbench.overrides import Tree, choices, merged, nested
@@ -99,7 +100,7 @@ def _prepare(
 ) -> Callable[[], Plan]:
     """Do the quick checks now, and return the rest: downloads, and decoding the corpus."""
     methods = [
-        builder.method(name, merged(benchmark.methods.get(name, {}), values))
+        builder.method(name, merged(benchmark.method_settings(name, backbone.name), values))
         for name, values in method_settings.items()
     ]
     chosen = {
@@ -112,12 +113,19 @@ def _prepare(
     recorded_cast = recorded and cast_clips(recorded, benchmark)
 
     def finish() -> Plan:
-        judges, notes = _judges_at_hand(chosen, benchmark, progress)
+        progress.say(
+            f"{backbone.name} on {benchmark.name}, {builder.device}. Its licence: {backbone.plugin.licence}"
+        )
         used_rewards = [rewards[role] for method in methods for role in method.plugin.rewards]
         for configured in (backbone, *methods, *used_rewards):
             configured.plugin.weight_files()
-        corpus = synthetic_corpus(benchmark, speaker, store, progress) if speaker else recorded
-        assert corpus
+        judges, notes = _judges_at_hand(chosen, benchmark, progress)
+        if speaker:
+            corpus = synthetic_corpus(benchmark, speaker, store, progress)
+        else:
+            corpus = recorded or read_corpus(
+                *download_corpus(benchmark.archives, progress), subsets=benchmark.subsets
+            )
         cast = recorded_cast or cast_clips(corpus, benchmark)
         if wordless := [
             c.id for clips in cast[benchmark.split].values() for c in clips if not normalise(c.text)
@@ -151,11 +159,9 @@ def _recorded_corpus(benchmark: Benchmark, folder: Path | None) -> Corpus | None
             f"The benchmark {benchmark.name} makes its own speech, so it would ignore the corpus {folder}. "
             "Name a benchmark of recordings, such as --benchmark librispeech."
         )
-    if not benchmark.synthetic and not folder:
-        raise UnlearnbenchError(
-            f"The benchmark {benchmark.name} needs a corpus: pass --corpus FOLDER. {benchmark.needs}"
-        )
-    return read_corpus(folder) if folder else None
+    if not (folder or benchmark.synthetic or benchmark.archives):
+        raise UnlearnbenchError(f"The benchmark {benchmark.name} needs a corpus: pass --corpus FOLDER.")
+    return read_corpus(folder, subsets=benchmark.subsets) if folder else None
 
 
 def _judges_at_hand(

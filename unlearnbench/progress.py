@@ -1,7 +1,7 @@
 """Progress bars with time left, on standard error."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import rich.progress
 from rich.console import Console
@@ -16,8 +16,9 @@ class Progress:
         self._seconds: dict[str, float] = {}
 
     def track[T](self, items: Sequence[T], description: str) -> Iterator[T]:
-        if not items:
-            return
+        return self.stream(items, len(items), description) if items else iter(())
+
+    def stream[T](self, items: Iterable[T], total: int | None, description: str) -> Iterator[T]:
         started = time.monotonic()
         with rich.progress.Progress(
             rich.progress.TextColumn(escape(description).replace("{", "{{").replace("}", "}}")),
@@ -28,7 +29,7 @@ class Progress:
             refresh_per_second=2,
             speed_estimate_period=120,
         ) as bar:
-            yield from bar.track(items)
+            yield from bar.track(items, total)
         self._seconds[description] = self._seconds.get(description, 0.0) + time.monotonic() - started
 
     def take_seconds(self) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """From a corpus, a benchmark and a seed: who is forgotten, and which clip serves for what."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
@@ -53,11 +54,13 @@ def cast_clips(corpus: Corpus, benchmark: Benchmark) -> Cast:
         for role in (TRAIN, *HELD_OUT_ROLES)
     }
     speakers = set().union(*cast.values())
-    for role, least in ((TRAIN, 1), ("enrolment", 1), (benchmark.split, 2)):
+    # The dev split is small, and gives what it has.
+    spoken = max(2, benchmark.forget.clips, benchmark.retain.clips) if benchmark.split == "evaluation" else 2
+    for role, least in ((TRAIN, 1), ("enrolment", 1), (benchmark.split, spoken)):
         if short := sorted(speaker for speaker in speakers if len(cast[role].get(speaker, ())) < least):
             raise UnlearnbenchError(f"Speakers {first_few(short)} have fewer than {least} {role} clips.")
     if absent := sorted(set(benchmark.unheard) - speakers):
-        raise UnlearnbenchError(f"The unheard speakers {first_few(absent)} are not in {corpus.root}.")
+        raise UnlearnbenchError(f"The unheard speakers {first_few(absent)} are not in {corpus.name}.")
     known, wanted = (
         len(speakers - set(benchmark.unheard)),
         benchmark.forget.speakers + benchmark.retain.speakers,
@@ -67,7 +70,7 @@ def cast_clips(corpus: Corpus, benchmark: Benchmark) -> Cast:
             f"a gallery of {largest}" if largest > len(speakers) else f"{wanted} forget and retain speakers"
         )
         raise UnlearnbenchError(
-            f"Too few speakers for {need}: {corpus.root} has {len(speakers)} with enough clips, "
+            f"Too few speakers for {need}: {corpus.name} has {len(speakers)} with enough clips, "
             f"{len(speakers) - known} of them unheard. Use a larger corpus, or set benchmark.galleries, "
             "benchmark.forget.speakers and benchmark.retain.speakers."
         )
@@ -79,19 +82,26 @@ def _fixed_roles(corpus: Corpus, benchmark: Benchmark) -> dict[str, str]:
     roles = read_roles(benchmark.roles)
     if missing := [id for id in roles if id not in corpus.utterances]:
         causes = [problem for problem in corpus.problems if missing[0] in problem][:1]
+        if not causes and benchmark.archives:
+            causes = [f"They are in {', '.join(archive.url for archive in benchmark.archives)}."]
         raise UnlearnbenchError(
-            f"The corpus {corpus.root} lacks {len(missing)} of the {len(roles)} clips of the benchmark "
-            f"{benchmark.name}: {first_few(missing)}. {''.join(causes)} {benchmark.needs}".strip()
+            f"The corpus {corpus.name} lacks {len(missing)} of the {len(roles)} clips of the benchmark "
+            f"{benchmark.name}: {first_few(missing)}. {''.join(causes)}".strip()
         )
     return roles
 
 
 def _assigned_roles(corpus: Corpus, benchmark: Benchmark) -> dict[str, str]:
-    counts, roles = benchmark.clips.model_dump(), {}
+    roles: dict[str, str] = {}
+    counts = benchmark.clips.model_dump()
+    shortest, longest = benchmark.clip_seconds or (0, math.inf)
     for clips in by_speaker(corpus.utterances.values()).values():
-        if len(clips) >= sum(counts.values()):
-            seconds = {clip.id: duration(clip.path) for clip in clips}
-            roles |= assign_roles(list(seconds), seconds, counts)
+        if len(clips) < sum(counts.values()):
+            continue
+        seconds = {clip.id: duration(clip.path) for clip in clips}
+        usable = [id for id, length in seconds.items() if shortest <= length <= longest]
+        if len(usable) >= sum(counts.values()):
+            roles |= assign_roles(usable, seconds, counts, benchmark.max_train_clips)
     return roles
 
 

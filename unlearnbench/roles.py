@@ -14,7 +14,7 @@ _PREFERRED_SECONDS = (3.5, 8.0)
 
 
 def assign_roles(
-    ids: Sequence[str], seconds: Mapping[str, float], counts: Mapping[str, int]
+    ids: Sequence[str], seconds: Mapping[str, float], counts: Mapping[str, int], max_train: int | None = None
 ) -> dict[str, str]:
     """Roles for one speaker's clips. They depend on no seed, so one backbone can train for every run."""
     shortest, longest = _PREFERRED_SECONDS
@@ -24,7 +24,8 @@ def assign_roles(
 
     roles = [role for role in HELD_OUT_ROLES for _ in range(counts[role])]
     held_out = sorted(sorted(ids, key=unsuitability)[: len(roles)], key=lambda id: derive_seed("role", id))
-    return dict.fromkeys(ids, TRAIN) | dict(zip(held_out, roles, strict=True))
+    train = sorted(set(ids).difference(held_out), key=derive_seed)[:max_train]
+    return dict.fromkeys(train, TRAIN) | dict(zip(held_out, roles, strict=True))
 
 
 def read_roles(path: Path) -> dict[str, str]:

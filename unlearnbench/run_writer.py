@@ -111,7 +111,7 @@ def record_run(folder: Path, trial: Trial, method: AnyMethod, fit: Fit, outcomes
     run = Run(
         created=datetime.now(UTC).isoformat(timespec="milliseconds"),
         benchmark=plan.benchmark.name + ("-dev" if plan.benchmark.split == "dev" else ""),
-        protocol=plan.benchmark.model_dump(mode="json", exclude={"roles", "texts"}),
+        protocol=plan.benchmark.model_dump(mode="json", exclude={"roles", "texts", "archives"}),
         protocol_key=_protocol_key(plan),
         seed=trial.seed,
         forget_speakers=list(trial.protocol.forget),

@@ -8,7 +8,7 @@ import torch
 
 from unlearnbench.audio import Audio, read_audio, wav_bytes
 from unlearnbench.benchmark import Benchmark, Rewards, load_benchmark
-from unlearnbench.configured import AnyBackbone, AnyJudge, Builder, Configured, reward_judges, role_of
+from unlearnbench.configured import AnyBackbone, AnyJudge, Builder, Configured, reward_judges
 from unlearnbench.contracts.backbone import Prompt
 from unlearnbench.contracts.judge import Recogniser
 from unlearnbench.contracts.method import Role, System
@@ -50,7 +50,7 @@ def speak(
             benchmark = load_benchmark(model.plugin.default_benchmark)
             rewards = reward_judges(_rewards(builder, benchmark, given))
             system = builder.method(BASELINE, {}).plugin.load({}, model.plugin, rewards)
-        audio = system.speak(recording and _prompt(builder, benchmark, model, recording), text, seed)
+        audio = system.speak(_prompt(builder, benchmark, model, recording) if recording else None, text, seed)
     if defect := audio.defect(min_seconds=0.05):
         raise UnlearnbenchError(
             f"The speech that {model.name} made of {text[:60]!r} is {defect}. Check its weights."
@@ -76,13 +76,14 @@ def _target(out: Path, prompt: str | Path | None) -> Path:
 
 
 def _prompt(builder: Builder, benchmark: Benchmark, model: AnyBackbone, recording: Audio) -> Prompt:
-    listener = None
-    if model.plugin.needs_transcript:
-        judges = (
-            builder.judge(choice, f"judges.{name}") for name, choice in benchmark.judges.items() if choice
-        )
-        listener = next(judge.plugin for judge in judges if role_of(judge) == "recogniser")
-        assert isinstance(listener, Recogniser)
+    judges = (
+        builder.judge(choice, f"judges.{name}").plugin for name, choice in benchmark.judges.items() if choice
+    )
+    listener = (
+        next(judge for judge in judges if isinstance(judge, Recogniser))
+        if model.plugin.needs_transcript
+        else None
+    )
     return Prompter(benchmark.prompt_seconds, listener).of(recording)
 
 

@@ -1,11 +1,12 @@
 """A corpus spoken by a backbone's built-in voices, for benchmarks that need no recordings."""
 
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 from unlearnbench.audio import Audio
 from unlearnbench.benchmark import Benchmark
 from unlearnbench.configured import AnyBackbone
+from unlearnbench.contracts.backbone import Backbone
 from unlearnbench.corpus import Corpus, Utterance, read_lines
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.flow import render
@@ -14,6 +15,11 @@ from unlearnbench.progress import Progress
 from unlearnbench.seeds import derive_seed
 from unlearnbench.store import Store
 from unlearnbench.synthesis import required, speak_all
+
+
+def speak_as(backbone: Backbone[Any], voice: str, text: str, seed: int) -> Audio:
+    waveform = render(backbone, backbone.condition_voice(voice, text, seed), seed)[0]
+    return Audio(waveform.cpu().numpy(), backbone.sample_rate)
 
 
 def synthetic_corpus(benchmark: Benchmark, speaker: AnyBackbone, store: Store, progress: Progress) -> Corpus:
@@ -26,13 +32,9 @@ def synthetic_corpus(benchmark: Benchmark, speaker: AnyBackbone, store: Store, p
     if len(voices) < benchmark.synthetic.speakers or len(texts) < clips:
         raise UnlearnbenchError(
             f"The benchmark {benchmark.name} needs {benchmark.synthetic.speakers} voices and {clips} texts, "
-            f"but has {len(backbone.voices())} voices in {speaker.name} and {len(texts)} in {benchmark.texts}."
+            f"but {speaker.name} has {len(backbone.voices())} voices, "
+            f"and {benchmark.texts} has {len(texts)} texts."
         )
-
-    def speak(id: str, voice: str, text: str) -> Audio:
-        seed = derive_seed(id)
-        waveform = render(backbone, backbone.condition_voice(voice, text, seed), seed)[0]
-        return Audio(waveform.cpu().numpy(), backbone.sample_rate)
 
     script = [
         (f"{voice}-{clip:02}", voice, texts[(number * clips + clip) % len(texts)])
@@ -40,10 +42,13 @@ def synthetic_corpus(benchmark: Benchmark, speaker: AnyBackbone, store: Store, p
         for clip in range(clips)
     ]
     base = key_of(code_key(__name__), speaker.record.key)
-    jobs = [(key_of(base, *line), partial(speak, *line)) for line in script]
+    jobs = [
+        (key_of(base, id, voice, text), partial(speak_as, backbone, voice, text, derive_seed(id)))
+        for id, voice, text in script
+    ]
     outputs = speak_all(jobs, store, progress, "Making the corpus")
     utterances = {
         id: Utterance(id, voice, text, required(output, f"the clip {id}").path)
         for (id, voice, text), output in zip(script, outputs, strict=True)
     }
-    return Corpus(Path(f"the corpus of {benchmark.name}"), utterances, sexes={})
+    return Corpus(f"of {benchmark.name}", utterances, sexes={})

@@ -114,7 +114,7 @@ def _table(runs: Sequence[Run], distinction: str) -> Table:
     return Table(
         title=f"{newest.benchmark} on {newest.backbone.name}, seed {newest.seed}, {newest.precision}",
         benchmark=f"{newest.benchmark} ({distinction})" if distinction else newest.benchmark,
-        backbone=newest.backbone.name,
+        backbone=newest.backbone.name + (" (random weights)" if newest.weights == "random" else ""),
         systems=systems,
         rows=rows,
         ruined=ruined,

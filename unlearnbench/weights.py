@@ -1,7 +1,9 @@
 """Find weight files in a folder or on the Hugging Face hub, and load them strictly and safely."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +13,19 @@ import torch
 
 from unlearnbench.errors import UnlearnbenchError, first_few
 
+_may_download = ContextVar("may_download", default=True)
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 class WeightsUnavailableError(UnlearnbenchError):
     """The hub would not give the weights, as opposed to a folder or a file that is wrong."""
+
+
+@contextmanager
+def without_downloads() -> Iterator[None]:
+    """Inside, `locate` finds only what is already on this machine."""
+    with _may_download.set(False):
+        yield
 
 
 def locate(source: str, filename: str) -> Path:
@@ -30,6 +40,10 @@ def locate(source: str, filename: str) -> Path:
     # A cached copy is used as it is, so that runs repeat and work offline.
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(source, filename), str):
         return Path(cached)
+    if not _may_download.get():
+        raise WeightsUnavailableError(
+            f"{filename} has not been downloaded from {source} yet; a run will do that."
+        )
     try:
         return Path(huggingface_hub.hf_hub_download(source, filename))
     except Exception as error:

@@ -1,6 +1,5 @@
 name: librispeech
 summary: 160 LibriSpeech readers, 50 to forget, with judges that run on any CPU
-needs: It takes LibriSpeech's dev-clean, dev-other, test-clean, test-other and train-clean-100, from openslr.org/12.
 roles: librispeech-roles.csv
 unheard: [2086, 2277, 3000, 3331, 3997, 4088, 5105, 6432, 6455, 8224]
 forget: {speakers: 50, clips: 4}
@@ -16,3 +15,19 @@ rewards:
   recogniser: {plugin: whisper, weights: openai/whisper-base, window_seconds: 8}
   quality: {plugin: distill-mos}
 metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
+archives:
+  - url: https://www.openslr.org/resources/12/dev-clean.tar.gz
+    sha256: 76f87d090650617fca0cac8f88b9416e0ebf80350acb97b343a85fa903728ab3
+    gigabytes: 0.34
+  - url: https://www.openslr.org/resources/12/test-clean.tar.gz
+    sha256: 39fde525e59672dc6d1551919b1478f724438a95aa55f874b576be21967e6c23
+    gigabytes: 0.35
+  - url: https://www.openslr.org/resources/12/dev-other.tar.gz
+    sha256: 12661c48e8c3fe1de2c1caa4c3e135193bfb1811584f11f569dd12645aa84365
+    gigabytes: 0.31
+  - url: https://www.openslr.org/resources/12/test-other.tar.gz
+    sha256: d09c181bba5cf717b3dee7d4d592af11a3ee3a09e08ae025c5506f6ebe961c29
+    gigabytes: 0.33
+  - url: https://www.openslr.org/resources/12/train-clean-100.tar.gz
+    sha256: d4ddd1d5a6ab303066f14971d768ee43278a5f2a0aa43dc716b0e64ecbbbf6e2
+    gigabytes: 6.4

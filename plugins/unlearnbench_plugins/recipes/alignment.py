@@ -33,7 +33,9 @@ class _Chain:
 
 
 def _chain(words: Sequence[Sequence[int]]) -> _Chain:
-    tokens, owners, models, entries = [], [], [], []
+    tokens: list[int] = []
+    models: list[int] = []
+    owners, entries = [], []
     for position, word in enumerate(words):
         before_pause = len(models) - 1
         for place, token in enumerate([SILENCE, *word, *([SILENCE] if position == len(words) - 1 else [])]):

@@ -10,7 +10,13 @@ from torch.nn import functional
 
 from unlearnbench_plugins.backbones.pocket.sound import HOP, RATE
 from unlearnbench_plugins.judges.ecapa import OWN_FILE, EcapaNetwork
-from unlearnbench_plugins.recipes.loop import mixed_precision, recipe_arguments, save_half, train
+from unlearnbench_plugins.recipes.loop import (
+    mixed_precision,
+    recipe_parser,
+    save_half,
+    set_up_training,
+    train,
+)
 from unlearnbench_plugins.recipes.speech import SpeechStream, training_utterances
 
 _SAMPLES = 2 * RATE
@@ -46,10 +52,12 @@ def _in_other_rooms(waveforms: Tensor) -> Tensor:
 class Classifier(nn.Module):
     """The judge with an additive angular margin over every reader at three speeds."""
 
-    def __init__(self, stream: SpeechStream) -> None:
+    def __init__(self, stream: SpeechStream, width: int) -> None:
         super().__init__()
         self.stream = stream
-        self.judge = EcapaNetwork(channels=256, merged=640, attention=96, squeeze=64, size=_SIZE)
+        self.judge = EcapaNetwork(
+            width, merged=5 * width // 2, attention=3 * width // 8, squeeze=width // 4, size=_SIZE
+        )
         self.centres = nn.Parameter(0.1 * torch.randn(len(_SPEEDS) * len(stream.speakers), _SIZE))
         self.resamplers = nn.ModuleDict(
             {str(s): torchaudio.transforms.Resample(s, _SPEED_UNIT) for speeds in _SPEEDS for s in speeds}
@@ -74,10 +82,12 @@ class Classifier(nn.Module):
 
 
 def main() -> None:
-    arguments = recipe_arguments(__doc__, minutes=5, batch=256)
-    random.seed(0)
+    parser = recipe_parser(__doc__, minutes=5, batch=256)
+    parser.add_argument("--width", type=int, default=256, help="channels; a multiple of 8")
+    arguments = parser.parse_args()
+    set_up_training()
     stream = SpeechStream(training_utterances(arguments.corpus), arguments.device, _CROP_FRAMES)
-    model = Classifier(stream).to(arguments.device)
+    model = Classifier(stream, arguments.width).to(arguments.device)
     optimiser = torch.optim.AdamW(model.parameters(), 2e-3, weight_decay=0.1)
     checkpoint = arguments.out / "ecapa.checkpoint"
     steps = train(

@@ -1,6 +1,7 @@
 """A training loop that runs for a given time, resumes from a checkpoint, and averages the weights."""
 
 import argparse
+import random
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -15,16 +16,20 @@ from unlearnbench.files import write_atomically
 _CHECKPOINT_SECONDS = 45
 
 
-def recipe_arguments(description: str | None, minutes: float, batch: int) -> argparse.Namespace:
+def recipe_parser(description: str | None, minutes: float, batch: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--corpus", type=Path, required=True, help="a LibriSpeech folder")
     parser.add_argument("--out", type=Path, required=True, help="the folder for weights and checkpoints")
     parser.add_argument("--minutes", type=float, default=minutes, help="the default suits one large GPU")
     parser.add_argument("--batch", type=int, default=batch)
     parser.add_argument("--device", type=choose_device, default="auto")
+    return parser
+
+
+def set_up_training() -> None:
+    random.seed(0)
     torch.manual_seed(0)
     torch.set_float32_matmul_precision("high")
-    return parser.parse_args()
 
 
 def mixed_precision(device: str) -> torch.autocast:

@@ -18,7 +18,13 @@ from unlearnbench_plugins.backbones.pocket.sound import Sound, levelled
 from unlearnbench_plugins.backbones.pocket.words import spoken_words
 from unlearnbench_plugins.recipes.alignment import align
 from unlearnbench_plugins.recipes.lexicon import train_pronouncer, write_lexicon
-from unlearnbench_plugins.recipes.loop import mixed_precision, recipe_arguments, save_half, train
+from unlearnbench_plugins.recipes.loop import (
+    mixed_precision,
+    recipe_parser,
+    save_half,
+    set_up_training,
+    train,
+)
 from unlearnbench_plugins.recipes.new_voices import VoiceChange
 from unlearnbench_plugins.recipes.speech import SpeechStream, training_utterances
 
@@ -129,7 +135,8 @@ def _optimisers(network: PocketNetwork) -> list[torch.optim.Optimizer]:
 
 
 def main() -> None:
-    arguments = recipe_arguments(__doc__, minutes=10, batch=192)
+    arguments = recipe_parser(__doc__, minutes=10, batch=192).parse_args()
+    set_up_training()
     out, seconds = arguments.out, 60 * arguments.minutes
     utterances = training_utterances(arguments.corpus)
     network = PocketNetwork().to(arguments.device)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from inspect import signature
 
 import torch
 from torch import Tensor, nn
@@ -31,10 +32,12 @@ class SpeechModel(nn.Module, ABC):
     def decode(self, prefix: Tensor, rows: int, limit: int, choose: Chooser) -> Iterator[Tensor]:
         """Continue `prefix` (length, width) `rows` times over; yield the tokens so far after each step."""
         cache = DynamicCache(config=self.transformer.config)
+        # transformers 5.27 renames this argument, but the f5tts extra holds transformers at 5.24.
+        keyword = "cache" if "cache" in signature(self.transformer.forward).parameters else "past_key_values"
 
         def advance(inputs: Tensor) -> Tensor:
             # No mask: nothing is padded, and a mask of the new step alone would hide the cached ones.
-            output = self.transformer(inputs_embeds=inputs, cache=cache, use_cache=True)
+            output = self.transformer(inputs_embeds=inputs, use_cache=True, **{keyword: cache})
             return self.score(output.last_hidden_state[:, -1])
 
         logits = advance(prefix[None]).repeat(rows, 1)

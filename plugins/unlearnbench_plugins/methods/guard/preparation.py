@@ -18,7 +18,6 @@ from unlearnbench_plugins.methods.guard.settings import GuardSettings
 
 _PROTOTYPE_CLIPS = 4
 _PROTOTYPE_SECONDS = 8
-_DIRECTION_SPEAKERS = 160
 # One text for all, so that activations differ by the voice alone.
 _PROBE = "The old man read a few lines to us."
 
@@ -53,7 +52,7 @@ def study_speakers(task: Task, settings: GuardSettings) -> dict[str, Tensor]:
 def search_space(task: Task, settings: GuardSettings) -> dict[str, Tensor]:
     """`origin`, the zero steering (blocks, width), and for a search along speakers its `directions`."""
     speakers = [*task.forget.values(), *task.retain.values()]
-    probed = _some(speakers, _DIRECTION_SPEAKERS if settings.search == "speakers" else 1)
+    probed = _some(speakers, settings.probed_speakers if settings.search == "speakers" else 1)
     backbone, seed = task.backbone, derive_seed(task.seed, "directions")
     contributions = torch.stack(
         [

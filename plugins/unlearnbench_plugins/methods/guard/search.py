@@ -19,7 +19,6 @@ from unlearnbench_plugins.methods.guard.evolution import Ascent, estimated_gradi
 from unlearnbench_plugins.methods.guard.reward import MEASURES, Aim, impostor_levels, measure, reward_terms
 from unlearnbench_plugins.methods.guard.settings import GuardSettings
 
-_BASELINE_CLIPS = 24
 _BALANCING_UPDATES = 8
 # A term that hardly varies at first, as WER often does, must not be blown up by balancing.
 _LEAST_SPREADS = torch.tensor([0.02, 0.1, 0.1])
@@ -48,7 +47,7 @@ class Search:
 
     def baseline_quality(self) -> Tensor:
         """U0: the unmodified backbone's mean quality on requests like those of the search."""
-        clips = self.task.progress.track(range(_BASELINE_CLIPS), "GUARD: measuring the baseline")
+        clips = self.task.progress.track(range(self.settings.baseline_clips), "GUARD: measuring the baseline")
         measured = [self._try(self.prepared["origin"][None], "baseline", clip)[0] for clip in clips]
         return torch.cat(measured)[:, MEASURES.index("mos")].mean()
 

@@ -34,6 +34,8 @@ class GuardSettings(Settings):
     search: Literal["speakers", "full"] = "speakers"
     """Along the directions in which speakers' activations differ, or over every steering number."""
     directions: PositiveInt = 24
+    probed_speakers: Annotated[int, Field(ge=2)] = 160
+    """How many speakers the directions are measured on, at most."""
     sigma: PositiveFloat = 0.7
     learning_rate: PositiveFloat = 0.2
     """With `search: speakers`, both are in standard deviations between speakers."""
@@ -49,6 +51,8 @@ class GuardSettings(Settings):
     anonymity_weight: NonNegativeFloat = 1.0
     wer_weight: NonNegativeFloat = 0.3
     quality_weight: NonNegativeFloat = 0.6
+    baseline_clips: PositiveInt = 24
+    """The unmodified backbone's quality, U0, is the mean over this many."""
     balance: bool = True
     """Divide each reward term by its spread within a group, as measured over the first updates."""
 
