@@ -45,7 +45,7 @@ def test_audio_is_bit_identical_where_the_gate_is_closed(guarded):
         assert clip["split"] == "unheard" or same == (clip["split"] == "retain")
 
 
-@pytest.mark.parametrize("moment", ["embed:2", "vocode:7", "vocode:40", "transcribe:33", "vocode:85"])
+@pytest.mark.parametrize("moment", ["embed:2", "vocode:7", "vocode:40", "transcribe:33", "vocode:75"])
 def test_a_killed_run_resumes_to_the_same_figures(world, guarded, moment):
     command = [sys.executable, "-m", "unlearnbench", *world.arguments("--method=guard")]
     killed = subprocess.run(command, env=os.environ | {"TOY_KILL": moment}, capture_output=True, text=True)

@@ -28,7 +28,7 @@ def hum(seconds: float, rate: int = 16_000, level: float = 0.1, silence_seconds:
         size=len(time)
     )
     samples = np.pad(level * sound, round(silence_seconds * rate)).astype(np.float32)
-    return read_audio(wav_bytes(Audio(samples, rate)))
+    return Audio((np.round(samples * 32768) / 32768).astype(np.float32), rate)
 
 
 class Upstream:

@@ -10,6 +10,11 @@ from torch import Tensor
 from unlearnbench.files import write_atomically
 
 
+def read_saved(path: Path, device: str) -> dict[str, Tensor]:
+    # Copied, because matrix products round differently on the unaligned memory of a mapped file.
+    return {name: tensor.to(device, copy=True) for name, tensor in safetensors.torch.load_file(path).items()}
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """Tensors in one safetensors file. The harness gives each distinct fit its own."""
@@ -18,7 +23,7 @@ class Checkpoint:
 
     def load(self, device: str = "cpu") -> dict[str, Tensor]:
         """What was last saved, or nothing."""
-        return safetensors.torch.load_file(self.path, device) if self.path.exists() else {}
+        return read_saved(self.path, device) if self.path.exists() else {}
 
     def save(self, tensors: Mapping[str, Tensor]) -> None:
         separate = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}

@@ -20,6 +20,14 @@ def choose_device(name: str = "auto") -> str:
     return name.lower()
 
 
+def has_bfloat16(device: str) -> bool:
+    """Whether the hardware multiplies bf16 matrices itself. Emulated, they are far slower than fp32."""
+    if device.startswith("cuda"):
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
 def repeatable_fp32() -> AbstractContextManager[None]:
     """By default cuDNN rounds convolutions to TF32 and may pick algorithms that differ from run to run."""
     return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import safetensors.torch
 from pydantic import JsonValue
 
-from unlearnbench.checkpoint import Checkpoint
+from unlearnbench.checkpoint import Checkpoint, read_saved
 from unlearnbench.configured import AnyBackbone, AnyJudge, AnyMethod, reward_judges
 from unlearnbench.contracts.method import Role, System, Task
 from unlearnbench.keys import file_digest, key_of
@@ -28,9 +27,7 @@ class Fit:
 def load_system(
     method: AnyMethod, backbone: AnyBackbone, rewards: Mapping[Role, AnyJudge], file: Path
 ) -> System:
-    tensors = safetensors.torch.load(file.read_bytes())
-    on_device = {name: tensor.to(method.plugin.device) for name, tensor in tensors.items()}
-    return method.plugin.load(on_device, backbone.plugin, reward_judges(rewards))
+    return method.plugin.load(read_saved(file, method.plugin.device), backbone.plugin, reward_judges(rewards))
 
 
 def fit(

@@ -1,7 +1,7 @@
 """Find weight files in a folder or on the Hugging Face hub, and load them strictly and safely."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -10,6 +10,8 @@ from typing import Any
 import huggingface_hub
 import safetensors.torch
 import torch
+from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from unlearnbench.errors import UnlearnbenchError, first_few
 
@@ -67,7 +69,7 @@ def read_tensors(path: Path) -> dict[str, Any]:
         ) from error
 
 
-def load_strictly(module: torch.nn.Module, tensors: Mapping[str, torch.Tensor], origin: Path) -> None:
+def _load_strictly(module: torch.nn.Module, tensors: Mapping[str, torch.Tensor], origin: Path) -> None:
     """Load every tensor of `module`, or say which are missing, unexpected or of another shape."""
     wanted = module.state_dict()
     faults = {
@@ -82,3 +84,39 @@ def load_strictly(module: torch.nn.Module, tensors: Mapping[str, torch.Tensor], 
             f"{origin} does not hold this model's weights ({'; '.join(found)}). Check the `weights` setting."
         )
     module.load_state_dict(tensors)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Report a failure to make sense of `path` as a fault of that file; libraries raise all kinds."""
+    try:
+        yield
+    except UnlearnbenchError, MemoryError:
+        raise
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}".splitlines()[0][:200]
+        raise UnlearnbenchError(
+            f"{path} is damaged or belongs to another model ({reason}). "
+            "Check the `weights` setting, or delete the file and download it again."
+        ) from error
+
+
+class _SkipInitialisation(TorchFunctionMode):
+    """Leaves parameters unset. Unlike the meta device, it still computes buffers that no file holds."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__module__", None) == nn.init.__name__:
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **(kwargs or {}))
+
+
+# The first use may come under inference mode, whose tensors could never be fine-tuned.
+@torch.inference_mode(False)
+def frozen_network[M: nn.Module](
+    build: Callable[[], M], tensors: Mapping[str, torch.Tensor], origin: Path, device: str
+) -> M:
+    """The network from `build`, holding exactly `tensors`. The caller's random stream does not move."""
+    with blaming(origin), torch.random.fork_rng(devices=[]), _SkipInitialisation():
+        network = build()
+    _load_strictly(network, tensors, origin)
+    return network.to(device).eval().requires_grad_(False)

@@ -252,8 +252,8 @@ def test_a_truncated_file_is_named_on_first_use(own_settings, name):
 @pytest.mark.parametrize(
     ("name", "tensor", "message"),
     [
-        ("rotary_embed.inv_freq", None, "it has no rotary_embed.inv_freq"),
-        ("text_embed.text_embed.weight", torch.zeros(3), "does not hold the weights of F5-TTS"),
+        ("rotary_embed.inv_freq", None, "KeyError: 'rotary_embed.inv_freq'"),
+        ("text_embed.text_embed.weight", torch.zeros(3), "belongs to another model"),
         ("proj_out.bias", None, "missing: proj_out.bias"),
         ("proj_out.bias", torch.zeros(80), "another shape: proj_out.bias"),
         ("long_skip_connection.weight", torch.zeros(3), "unexpected: long_skip_connection"),
@@ -269,5 +269,5 @@ def test_a_wrong_checkpoint_is_named(own_settings, name, tensor, message):
 
 def test_a_wrong_vocoder_names_its_own_setting(own_settings):
     torch.save({"generator": {}}, Path(own_settings["vocoder_weights"], VOCODER_FILE))
-    with pytest.raises(UnlearnbenchError, match=r"weights of Vocos.*`vocoder_weights`"):
+    with pytest.raises(UnlearnbenchError, match=r"pytorch_model.bin.*another model.*`vocoder_weights`"):
         flow.synthesise(make(own_settings), PROMPT, TEXT, SEED)

@@ -1,21 +1,20 @@
 """F5-TTS's files, loaded into upstream's networks at the size that their shapes imply."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-import torch
 from f5_tts.model import DiT
 from f5_tts.model.utils import get_tokenizer
-from torch import Tensor, nn
+from torch import Tensor
 from vocos import Vocos
 from vocos.feature_extractors import MelSpectrogramFeatures
 from vocos.heads import ISTFTHead
 from vocos.models import VocosBackbone
 
 from unlearnbench.errors import UnlearnbenchError
-from unlearnbench.weights import load_strictly, read_tensors
+from unlearnbench.weights import frozen_network, read_tensors
 from unlearnbench_plugins.backbones.f5tts_inputs import FFT_SAMPLES, HOP_SAMPLES, MEL_BINS, SAMPLE_RATE
 
 # The older F5TTS_Base has the same tensors but another architecture, so only the path tells them apart.
@@ -53,13 +52,14 @@ def load_decoder(path: Path, device: str) -> DiT:
         for name, tensor in read_tensors(path).items()
         if name not in _BOOKKEEPING
     }
-    return _load(_decoder_for, tensors, path, "F5-TTS", device)
+    return frozen_network(lambda: _decoder_for(tensors), tensors, path, device)
 
 
 def load_vocoder(path: Path, device: str) -> Vocos:
     """Vocos's `config.yaml` is not read: it names classes to import and call, and the shapes say enough."""
     with naming_vocoder_setting():
-        return _load(_vocoder_for, read_tensors(path), path, "Vocos", device)
+        tensors = read_tensors(path)
+        return frozen_network(lambda: _vocoder_for(tensors), tensors, path, device)
 
 
 @contextmanager
@@ -69,24 +69,6 @@ def naming_vocoder_setting() -> Iterator[None]:
         yield
     except UnlearnbenchError as error:
         raise type(error)(str(error).replace("`weights`", "`vocoder_weights`")) from error
-
-
-# The first use may come under inference mode, whose tensors could never be fine-tuned.
-@torch.inference_mode(False)
-def _load[M: nn.Module](
-    build: Callable[[Tensors], M], tensors: Tensors, path: Path, kind: str, device: str
-) -> M:
-    try:
-        # Loading is lazy, so the initialisers must not move the caller's random stream.
-        with torch.random.fork_rng(devices=[]):
-            network = build(tensors)
-    except (KeyError, ValueError, AttributeError, ZeroDivisionError) as error:
-        reason = f"it has no {error.args[0]}" if isinstance(error, KeyError) else error
-        raise UnlearnbenchError(
-            f"{path} does not hold the weights of {kind} ({reason}). Check the `weights` setting."
-        ) from error
-    load_strictly(network, tensors, path)
-    return network.eval().requires_grad_(False).to(device)
 
 
 def _layers(tensors: Tensors, prefix: str) -> int:

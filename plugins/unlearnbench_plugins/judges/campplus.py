@@ -9,10 +9,10 @@ from torch import Tensor
 from unlearnbench.contracts.judge import SpeakerJudge
 from unlearnbench.contracts.plugin import Settings
 from unlearnbench.errors import UnlearnbenchError
-from unlearnbench.weights import locate, read_tensors
+from unlearnbench.weights import frozen_network, locate, read_tensors
 from unlearnbench_plugins.judges.batching import map_clips
 from unlearnbench_plugins.judges.campplus_network import CamPlusPlusNetwork
-from unlearnbench_plugins.judges.loading import label_weights, load_network
+from unlearnbench_plugins.judges.loading import label_weights
 
 _HUB_NAME = "funasr/campplus"
 _HUB_FILE = "campplus_cn_common.bin"
@@ -47,7 +47,7 @@ class CamPlusPlus(SpeakerJudge[CamPlusPlusSettings]):
     def network(self) -> CamPlusPlusNetwork:
         (file,) = self.weight_files()
         size = _EMBEDDING_SIZES[file.name]
-        return load_network(lambda: CamPlusPlusNetwork(size), read_tensors(file), file, self.device)
+        return frozen_network(lambda: CamPlusPlusNetwork(size), read_tensors(file), file, self.device)
 
     def embed(self, clips: Sequence[Tensor]) -> Tensor:
         return map_clips(self.network, clips, self.device)

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from unlearnbench.contracts.judge import QualityJudge
 from unlearnbench.contracts.plugin import Settings
+from unlearnbench.weights import frozen_network
 from unlearnbench_plugins.judges.batching import map_clips
-from unlearnbench_plugins.judges.loading import load_network, read_state
+from unlearnbench_plugins.judges.loading import read_state
 
 _SAMPLES_PER_FRAME = 320
 _REACH_FRAMES = 4
@@ -55,7 +56,7 @@ class DistillMos(QualityJudge[Settings]):
     def network(self) -> nn.Module:
         (file,) = self.weight_files()
         # The package's own loading prints to standard output.
-        network = load_network(
+        network = frozen_network(
             lambda: distillmos.ConvTransformerSQAModel(load_weights=False),
             read_state(file),
             file,

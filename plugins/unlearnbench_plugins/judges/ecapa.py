@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from unlearnbench.contracts.judge import SpeakerJudge
 from unlearnbench.contracts.plugin import Settings
-from unlearnbench.errors import UnlearnbenchError
-from unlearnbench.weights import load_strictly, locate, read_tensors
+from unlearnbench.weights import frozen_network, locate, read_tensors
 from unlearnbench_plugins.judges.batching import map_clips
 from unlearnbench_plugins.judges.loading import label_weights
 
@@ -20,23 +19,25 @@ _MELS = 80
 _LABELS = {"speechbrain/spkrec-ecapa-voxceleb": "ecapa-voxceleb"}
 
 
+def ecapa_encoder(channels: int, merged: int, attention: int, squeeze: int, size: int) -> nn.Module:
+    # Importing SpeechBrain takes a second that a cached run need not spend.
+    from speechbrain.lobes.models.ECAPA_TDNN import ECAPA_TDNN
+
+    widths = [channels] * 4 + [merged]
+    return ECAPA_TDNN(
+        _MELS, lin_neurons=size, channels=widths, attention_channels=attention, se_channels=squeeze
+    )
+
+
 class EcapaNetwork(nn.Module):
     """The pipeline of speechbrain/spkrec-ecapa-voxceleb: filter banks less their mean, then the encoder."""
 
-    def __init__(self, channels: int, merged: int, attention: int, squeeze: int, size: int) -> None:
-        # Importing SpeechBrain takes a second that a cached run need not spend.
+    def __init__(self, encoder: nn.Module) -> None:
         from speechbrain.lobes.features import Fbank
-        from speechbrain.lobes.models.ECAPA_TDNN import ECAPA_TDNN
 
         super().__init__()
         self.filter_banks = Fbank(n_mels=_MELS)
-        self.encoder = ECAPA_TDNN(
-            _MELS,
-            lin_neurons=size,
-            channels=[channels] * 4 + [merged],
-            attention_channels=attention,
-            se_channels=squeeze,
-        )
+        self.encoder = encoder
 
     def features(self, waveforms: Tensor) -> Tensor:
         banks = self.filter_banks(waveforms)
@@ -70,18 +71,14 @@ class Ecapa(SpeakerJudge[EcapaSettings]):
     def _network(self) -> EcapaNetwork:
         (path,) = self.weight_files()
         tensors = read_tensors(path)
-        network = EcapaNetwork(*_sizes(tensors, path))
-        load_strictly(network.encoder, tensors, path)
-        return network.eval().requires_grad_(False).to(self.device)
+        encoder = frozen_network(lambda: ecapa_encoder(*_sizes(tensors)), tensors, path, self.device)
+        return EcapaNetwork(encoder).to(self.device).eval()
 
     def embed(self, clips: Sequence[Tensor]) -> Tensor:
         return map_clips(self._network, clips, self.device)
 
 
-def _sizes(tensors: Mapping[str, Tensor], path: Path) -> list[int]:
+def _sizes(tensors: Mapping[str, Tensor]) -> list[int]:
     """Read from the shapes, because SpeechBrain's hyperparams.yaml runs code when it is loaded."""
     layers = ("blocks.0.conv", "mfa.conv", "asp.tdnn.conv", "blocks.1.se_block.conv1", "fc")
-    names = [f"{layer}.conv.weight" for layer in layers]
-    if missing := [name for name in names if name not in tensors]:
-        raise UnlearnbenchError(f"{path} is not a SpeechBrain ECAPA-TDNN: it has no tensor {missing[0]}.")
-    return [len(tensors[name]) for name in names]
+    return [len(tensors[f"{layer}.conv.weight"]) for layer in layers]

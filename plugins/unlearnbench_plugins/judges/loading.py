@@ -1,27 +1,15 @@
-"""Build a judge's network from its weights, and name the judge after them."""
+"""Find a judge's weights, and name the judge after them."""
 
-import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+from torch import Tensor
 
-from unlearnbench.weights import load_strictly, locate, read_tensors
+from unlearnbench.keys import file_digest
+from unlearnbench.weights import locate, read_tensors
 
 type Renames = Sequence[tuple[str, str]]
-
-
-class _SkipInitialisation(TorchFunctionMode):
-    """Leaves parameters unset. Unlike the meta device, it still computes buffers that no file holds."""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__module__", None) == nn.init.__name__:
-            return args[0] if args else kwargs["tensor"]
-        return func(*args, **(kwargs or {}))
 
 
 def locate_nested(source: str, path: str) -> Path:
@@ -34,16 +22,6 @@ def read_state(path: Path) -> dict[str, Tensor]:
     """A checkpoint's tensors, which training code often stores under the key `model`."""
     content = read_tensors(path)
     return content["model"] if isinstance(content.get("model"), dict) else content
-
-
-def load_network[M: nn.Module](
-    build: Callable[[], M], tensors: Mapping[str, Tensor], origin: Path, device: str
-) -> M:
-    """A frozen network that holds exactly `tensors`."""
-    with torch.random.fork_rng(devices=[]), _SkipInitialisation():
-        network = build()
-    load_strictly(network, tensors, origin)
-    return network.to(device).eval().requires_grad_(False)
 
 
 def rename(name: str, renames: Renames) -> str:
@@ -61,6 +39,5 @@ def label_weights(judge: str, source: str, file: Path, known: Mapping[str, str] 
     known = known or {}
     if not Path(source).expanduser().is_dir():
         return known.get(source, f"{judge}:{source}")
-    with file.open("rb") as content:
-        digest = hashlib.file_digest(content, "sha256").hexdigest()[:8]
+    digest = file_digest(file)[:8]
     return known.get(digest, f"{judge}-{digest}")

@@ -10,9 +10,10 @@ from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from unlearnbench.contracts.judge import QualityJudge
 from unlearnbench.contracts.plugin import Settings
+from unlearnbench.weights import frozen_network
 from unlearnbench_plugins.judges.batching import map_clips
 from unlearnbench_plugins.judges.fairseq_names import from_fairseq
-from unlearnbench_plugins.judges.loading import label_weights, load_network, locate_nested, read_state
+from unlearnbench_plugins.judges.loading import label_weights, locate_nested, read_state
 
 _HUB_NAME = "k2-fsa/TTS_eval_models"
 _CONDITION_SIZE = 128
@@ -60,7 +61,7 @@ class Utmos(QualityJudge[UtmosSettings]):
     def network(self) -> UtmosNetwork:
         (file,) = self.weight_files()
         tensors = from_fairseq(read_state(file), "wav2vec2.")
-        return load_network(lambda: UtmosNetwork(self.config), tensors, file, self.device)
+        return frozen_network(lambda: UtmosNetwork(self.config), tensors, file, self.device)
 
     def score(self, clips: Sequence[Tensor]) -> Tensor:
         return map_clips(self.network, clips, self.device)

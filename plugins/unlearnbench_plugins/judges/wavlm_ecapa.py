@@ -9,9 +9,10 @@ from transformers import WavLMConfig
 
 from unlearnbench.contracts.judge import SpeakerJudge
 from unlearnbench.contracts.plugin import Settings
+from unlearnbench.weights import frozen_network
 from unlearnbench_plugins.judges.batching import map_clips
 from unlearnbench_plugins.judges.fairseq_names import from_fairseq
-from unlearnbench_plugins.judges.loading import label_weights, load_network, locate_nested, read_state
+from unlearnbench_plugins.judges.loading import label_weights, locate_nested, read_state
 from unlearnbench_plugins.judges.wavlm_ecapa_network import WavLMEcapaNetwork
 
 _HUB_NAME = "k2-fsa/TTS_eval_models"
@@ -52,7 +53,9 @@ class WavLMEcapa(SpeakerJudge[WavLMEcapaSettings]):
             name: value for name, value in read_state(file).items() if not name.startswith("loss_calculator.")
         }
         tensors = from_fairseq(state, "feature_extract.model.")
-        return load_network(lambda: WavLMEcapaNetwork(self.config, self.channels), tensors, file, self.device)
+        return frozen_network(
+            lambda: WavLMEcapaNetwork(self.config, self.channels), tensors, file, self.device
+        )
 
     def embed(self, clips: Sequence[Tensor]) -> Tensor:
         return map_clips(self.network, clips, self.device)

@@ -17,8 +17,8 @@ from whisper.audio import CHUNK_LENGTH, N_SAMPLES, N_SAMPLES_PER_TOKEN, TOKENS_P
 from unlearnbench.contracts.judge import JUDGE_RATE, Recogniser
 from unlearnbench.contracts.plugin import Settings
 from unlearnbench.errors import UnlearnbenchError
-from unlearnbench.weights import locate, read_tensors
-from unlearnbench_plugins.judges.loading import label_weights, load_network, rename
+from unlearnbench.weights import frozen_network, locate, read_tensors
+from unlearnbench_plugins.judges.loading import label_weights, rename
 from unlearnbench_plugins.judges.whisper_decoding import decode_greedily, encode
 
 _CONFIG_KEYS = {
@@ -79,7 +79,7 @@ class Whisper(Recogniser[WhisperSettings]):
         config, weights = self.weight_files()
         dimensions = _read_dimensions(config)
         tensors = {rename(name, _RENAMES): tensor for name, tensor in read_tensors(weights).items()}
-        return load_network(lambda: whisper.Whisper(dimensions), tensors, weights, self.device)
+        return frozen_network(lambda: whisper.Whisper(dimensions), tensors, weights, self.device)
 
     @torch.no_grad()
     def transcribe(self, clips: Sequence[Tensor]) -> list[str]:

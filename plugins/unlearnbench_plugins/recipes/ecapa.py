@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unlearnbench_plugins.backbones.pocket.sound import HOP, RATE
-from unlearnbench_plugins.judges.ecapa import OWN_FILE, EcapaNetwork
+from unlearnbench_plugins.judges.ecapa import OWN_FILE, EcapaNetwork, ecapa_encoder
 from unlearnbench_plugins.recipes.loop import (
     mixed_precision,
     recipe_parser,
@@ -56,7 +56,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.stream = stream
         self.judge = EcapaNetwork(
-            width, merged=5 * width // 2, attention=3 * width // 8, squeeze=width // 4, size=_SIZE
+            ecapa_encoder(width, 5 * width // 2, attention=3 * width // 8, squeeze=width // 4, size=_SIZE)
         )
         self.centres = nn.Parameter(0.1 * torch.randn(len(_SPEEDS) * len(stream.speakers), _SIZE))
         self.resamplers = nn.ModuleDict(

@@ -18,7 +18,7 @@ from unlearnbench_plugins.backbones.pocket.phones import (
     Pronouncer,
     letter_ids,
 )
-from unlearnbench_plugins.recipes.loop import train
+from unlearnbench_plugins.recipes.loop import mixed_precision, train
 
 
 def write_lexicon(path: Path) -> None:
@@ -40,7 +40,8 @@ def train_pronouncer(pronouncer: Pronouncer, lexicon: Lexicon, batch: int, secon
 
     def losses() -> dict[str, Tensor]:
         rows = torch.randint(len(words), (batch,))
-        scores = pronouncer(letters[rows]).log_softmax(-1).transpose(0, 1)
+        with mixed_precision(str(device)):
+            scores = pronouncer(letters[rows]).float().log_softmax(-1).transpose(0, 1)
         lengths = input_lengths[rows], target_lengths[rows]
         return {"ctc": functional.ctc_loss(scores, targets[rows], *lengths, zero_infinity=True)}
 

@@ -2,15 +2,15 @@
 
 import argparse
 import random
-import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from time import monotonic
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from unlearnbench.devices import choose_device
+from unlearnbench.devices import choose_device, has_bfloat16
 from unlearnbench.files import write_atomically
 
 _CHECKPOINT_SECONDS = 45
@@ -33,7 +33,7 @@ def set_up_training() -> None:
 
 
 def mixed_precision(device: str) -> torch.autocast:
-    return torch.autocast("cuda", torch.bfloat16, enabled=device.startswith("cuda"))
+    return torch.autocast(torch.device(device).type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
 def train(
@@ -58,7 +58,7 @@ def train(
         torch.manual_seed(step)
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
     model.train()
-    started, saved = time.monotonic() - spent, spent
+    started, saved = monotonic() - spent, spent
     while spent < seconds:
         step += 1
         for group, peak in peaks:
@@ -70,7 +70,7 @@ def train(
             optimiser.step()
             optimiser.zero_grad()
         torch._foreach_lerp_(average, live, max(1 / 500, 10 / (step + 9)))
-        spent = time.monotonic() - started
+        spent = monotonic() - started
         if spent - saved > _CHECKPOINT_SECONDS or spent >= seconds:
             figures = " ".join(f"{name} {term.item():.4f}" for name, term in terms.items())
             print(f"{checkpoint.stem}: step {step}, {spent:.0f} of {seconds:.0f} s, {figures}", flush=True)

@@ -9,7 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from unlearnbench.checkpoint import Checkpoint
 from unlearnbench.corpus import Utterance
+from unlearnbench.devices import has_bfloat16
 from unlearnbench.flow import flow_loss
 from unlearnbench_plugins.backbones.pocket import files
 from unlearnbench_plugins.backbones.pocket.network import TEXT_MARGIN, PocketNetwork, frame_positions
@@ -36,23 +38,32 @@ _BUILT_IN_VOICES = 32
 class Lessons:
     """Aligned speech, and the losses on a random batch of it."""
 
-    def __init__(self, network: PocketNetwork, utterances: Sequence[Utterance], lexicon: Lexicon) -> None:
+    def __init__(
+        self, network: PocketNetwork, utterances: Sequence[Utterance], lexicon: Lexicon, saved: Checkpoint
+    ) -> None:
         self.network, self.device = network, network.mel_mean.device
         self.sound = Sound().to(self.device)
         self.stream = SpeechStream(utterances, str(self.device), _CROP_FRAMES)
-        with torch.no_grad():
-            mels = [self.sound.mel(waveform.float())[:-1] for waveform in self.stream.waveforms()]
-            network.mel_mean.copy_(torch.cat(mels).mean(0))
-            sentences = [spoken_words(utterance.text) for utterance in utterances]
-            said = {word: pronounce(word, lexicon, network.pronouncer) for word in set().union(*sentences)}
+        if not saved.path.exists():
+            saved.save(self._aligned(utterances, lexicon))
+        aligned = saved.load(str(self.device))
+        network.mel_mean.copy_(aligned["mel_mean"])
+        self.tokens, self.durations = aligned["tokens"], aligned["durations"]
+        self.index, self.elapsed = frame_positions(self.durations)
+
+    @torch.no_grad()
+    def _aligned(self, utterances: Sequence[Utterance], lexicon: Lexicon) -> dict[str, Tensor]:
+        mels = [self.sound.mel(waveform.float())[:-1] for waveform in self.stream.waveforms()]
+        sentences = [spoken_words(utterance.text) for utterance in utterances]
+        said = {word: pronounce(word, lexicon, self.network.pronouncer) for word in set().union(*sentences)}
         aligned = align(mels, [[said[word] for word in words] for words in sentences])
-        self.tokens, self.durations = (
+        tokens, durations = (
             functional.pad(
                 torch.cat([functional.pad(part, (TEXT_MARGIN, 0)) for part in parts]), (0, _CROP_TOKENS)
-            ).to(self.device)
+            )
             for parts in zip(*aligned, strict=True)
         )
-        self.index, self.elapsed = frame_positions(self.durations)
+        return {"tokens": tokens, "durations": durations, "mel_mean": torch.cat(mels).mean(0)}
 
     def losses(self, rows: int) -> dict[str, Tensor]:
         network, stream = self.network, self.stream
@@ -116,7 +127,7 @@ class _NoBfloat16(TorchFunctionMode):
 class _Muon(torch.optim.Muon):
     def step(self, closure: Any = None) -> Any:
         """Muon orthogonalises in bf16, which takes half a minute a step on a CPU that lacks it."""
-        with nullcontext() if self.param_groups[0]["params"][0].is_cuda else _NoBfloat16():
+        with nullcontext() if has_bfloat16(str(self.param_groups[0]["params"][0].device)) else _NoBfloat16():
             return super().step(closure)
 
 
@@ -144,7 +155,7 @@ def main() -> None:
     lexicon = read_lexicon(out / files.LEXICON)
     train_pronouncer(network.pronouncer, lexicon, 8 * arguments.batch, 0.04 * seconds, out)
     network.zero_grad()
-    lessons = Lessons(network, utterances, lexicon)
+    lessons = Lessons(network, utterances, lexicon, Checkpoint(out / "alignment.checkpoint"))
     checkpoint = out / "pocket.checkpoint"
     steps = train(
         network, _optimisers(network), lambda: lessons.losses(arguments.batch), 0.96 * seconds, checkpoint

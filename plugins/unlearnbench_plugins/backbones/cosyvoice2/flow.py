@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from unlearnbench.checkpoint import part
 from unlearnbench_plugins.backbones.cosyvoice2.prompt import FRAMES_PER_TOKEN, MEL
 from unlearnbench_plugins.backbones.token_tts.encoder import EncoderLayer, InputLayer, LayerSize
-from unlearnbench_plugins.backbones.token_tts.loading import Tensors, count, under
+from unlearnbench_plugins.backbones.token_tts.loading import Tensors, count
 from unlearnbench_plugins.backbones.token_tts.unet import CausalConv, Named, UNet, UNetSize
 
 LOOKAHEAD_TOKENS = 3
@@ -29,10 +30,10 @@ class FlowSize:
         return cls(
             codes=len(tensors["input_embedding.weight"]),
             speaker=tensors["spk_embed_affine_layer.weight"].shape[1],
-            layer=LayerSize.of(under(tensors, "encoder.encoders.0")),
+            layer=LayerSize.of(part(tensors, "encoder.encoders.0.")),
             token_layers=count(tensors, "encoder.encoders"),
             frame_layers=count(tensors, "encoder.up_encoders"),
-            decoder=UNetSize.of(under(tensors, "decoder.estimator")),
+            decoder=UNetSize.of(part(tensors, "decoder.estimator.")),
         )
 
 

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from transformers import Qwen2Config, Qwen2Model
 
+from unlearnbench.weights import blaming
 from unlearnbench_plugins.backbones.token_tts.decoding import SpeechModel
-from unlearnbench_plugins.backbones.token_tts.loading import Tensors, blaming, load_network
+from unlearnbench_plugins.backbones.token_tts.loading import Tensors, load_network
 
 TOP_P = 0.8
 TOP_K = 25

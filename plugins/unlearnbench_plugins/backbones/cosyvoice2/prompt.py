@@ -11,7 +11,7 @@ from torchaudio.transforms import Resample
 from whisper.audio import log_mel_spectrogram
 
 from unlearnbench.audio import Audio
-from unlearnbench_plugins.backbones.token_tts.loading import blaming
+from unlearnbench.weights import blaming
 from unlearnbench_plugins.backbones.token_tts.mel import LogMel
 
 MEL = LogMel(rate=24_000, bins=80, fft=1920, window=1920, hop=480)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from transformers import Qwen2Tokenizer
 
+from unlearnbench.weights import blaming
 from unlearnbench_plugins.backbones.token_tts.english import spell_out, tidy, too_long
-from unlearnbench_plugins.backbones.token_tts.loading import blaming
 
 MAX_TOKENS = 200
 """Upstream's training recipe drops longer texts."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from unlearnbench.audio import Audio
+from unlearnbench.checkpoint import part
 from unlearnbench.contracts.backbone import Conditioning, Example, Prompt
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.flow import sample
@@ -28,7 +29,7 @@ from unlearnbench_plugins.backbones.token_tts.backbone import (
     stream,
 )
 from unlearnbench_plugins.backbones.token_tts.english import quoted
-from unlearnbench_plugins.backbones.token_tts.loading import Tensors, fold_weight_norm, load_network, under
+from unlearnbench_plugins.backbones.token_tts.loading import Tensors, fold_weight_norm, load_network
 from unlearnbench_plugins.backbones.token_tts.unet import UNet
 
 _SPEAKER, _TOKEN2WAV, _GPT = "fireredtts_speaker.bin", "fireredtts_token2wav.pt", "fireredtts_gpt.pt"
@@ -60,7 +61,7 @@ class FireRedTTS(TokenTTS[FireRedTTSSettings, LanguageModel]):
             return fold_weight_norm({name: t for name, t in tensors.items() if not name.endswith(".filter")})
 
         def build(tensors: Tensors) -> nn.ModuleDict:
-            flow = Flow(FlowSize.of(under(tensors, "flow")))
+            flow = Flow(FlowSize.of(part(tensors, "flow.")))
             return nn.ModuleDict(
                 {"flow": flow, "generator": BigVGAN(len(tensors["generator.conv_pre.bias"]))}
             )

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from unlearnbench.checkpoint import part
 from unlearnbench_plugins.backbones.fireredtts.prompt import MEL
 from unlearnbench_plugins.backbones.token_tts.encoder import EncoderLayer, InputLayer, LayerSize
-from unlearnbench_plugins.backbones.token_tts.loading import Tensors, count, under
+from unlearnbench_plugins.backbones.token_tts.loading import Tensors, count
 from unlearnbench_plugins.backbones.token_tts.unet import Named, UNet, UNetSize
 
 CODEBOOK_ENTRIES = 128
@@ -31,11 +32,11 @@ class FlowSize:
     def of(cls, tensors: Tensors) -> Self:
         return cls(
             codebook_width=tensors["input_embedding.codebook.0.weight"].shape[1],
-            layer=LayerSize.of(under(tensors, "encoder.encoders.0")),
+            layer=LayerSize.of(part(tensors, "encoder.encoders.0.")),
             layers=count(tensors, "encoder.encoders"),
             prompt_width=len(tensors["prompt_prenet.encoder.in_proj.bias"]),
             prompt_blocks=count(tensors, "prompt_prenet.encoder.conv1"),
-            decoder=UNetSize.of(under(tensors, "decoder.estimator")),
+            decoder=UNetSize.of(part(tensors, "decoder.estimator.")),
         )
 
 

@@ -15,7 +15,7 @@ from unlearnbench.contracts.backbone import Backbone, Conditioning, Prompt, Solv
 from unlearnbench.contracts.plugin import Settings
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.flow import cosine_times
-from unlearnbench.weights import load_strictly, locate, read_tensors
+from unlearnbench.weights import frozen_network, locate, read_tensors
 from unlearnbench_plugins.backbones.pocket import files
 from unlearnbench_plugins.backbones.pocket.network import (
     CHANNELS,
@@ -63,9 +63,7 @@ class Pocket(Backbone[PocketSettings]):
         path = self.weight_files()[0]
         tensors = read_tensors(path)
         voices = tensors.pop(files.VOICES, torch.empty(0, VOICE))
-        network = PocketNetwork()
-        load_strictly(network, tensors, path)
-        return network.eval().requires_grad_(False).to(self.device), voices.float().to(self.device)
+        return frozen_network(PocketNetwork, tensors, path, self.device), voices.float().to(self.device)
 
     @property
     def _network(self) -> PocketNetwork:

@@ -1,17 +1,15 @@
 """Build a network to the sizes that its checkpoint shows, and load it strictly."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers.initialization import no_init_weights
 
-from unlearnbench.errors import UnlearnbenchError
-from unlearnbench.weights import load_strictly, read_tensors
+from unlearnbench.checkpoint import part
+from unlearnbench.weights import blaming, frozen_network, read_tensors
 
 type Tensors = Mapping[str, Tensor]
 
@@ -21,15 +19,9 @@ _DIRECTION_OF_GAIN = {
 }
 
 
-def under(tensors: Tensors, prefix: str) -> dict[str, Tensor]:
-    """The tensors of the submodule `prefix`, by their names within it."""
-    start = f"{prefix}."
-    return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
-
-
 def count(tensors: Tensors, prefix: str) -> int:
     """The length of the module list `prefix`."""
-    return 1 + max((int(name.partition(".")[0]) for name in under(tensors, prefix)), default=-1)
+    return 1 + max((int(name.partition(".")[0]) for name in part(tensors, f"{prefix}.")), default=-1)
 
 
 def fold_weight_norm(tensors: Tensors) -> dict[str, Tensor]:
@@ -44,21 +36,6 @@ def fold_weight_norm(tensors: Tensors) -> dict[str, Tensor]:
     return folded
 
 
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Report a failure to make sense of `path` as a fault of that file; libraries raise all kinds."""
-    try:
-        yield
-    except UnlearnbenchError, MemoryError:
-        raise
-    except Exception as error:
-        reason = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-        raise UnlearnbenchError(
-            f"{path} is damaged or belongs to another model ({reason}). "
-            "Check the `weights` setting, or delete the file and download it again."
-        ) from error
-
-
 def load_network[M: nn.Module](
     path: Path,
     build: Callable[[Tensors], M],
@@ -66,11 +43,6 @@ def load_network[M: nn.Module](
     device: str = "cpu",
 ) -> M:
     """A frozen fp32 network, made by `build` from what `select` takes from the file."""
-    # Whichever call happens to load the weights, they must stay fit for fine-tuning.
-    with torch.inference_mode(False):
-        with blaming(path):
-            tensors = select(read_tensors(path))
-            with no_init_weights():
-                network = build(tensors)
-            load_strictly(network, tensors, path)
-        return network.eval().requires_grad_(False).to(device)
+    with blaming(path):
+        tensors = select(read_tensors(path))
+    return frozen_network(lambda: build(tensors), tensors, path, device)

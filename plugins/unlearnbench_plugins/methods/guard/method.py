@@ -46,11 +46,12 @@ class Guard(Method[GuardSettings]):
 
     @torch.no_grad()
     def fit(self, task: Task) -> Fitted:
-        saved = task.checkpoint.load()
-        prepared = part(saved, "prepared.")
-        if not prepared:
+        if not task.checkpoint.load():
             prepared = study_speakers(task, self.settings) | search_space(task, self.settings)
             prepared["baseline_quality"] = Search(task, self.settings, prepared).baseline_quality()
+            task.checkpoint.save(prefixed(prepared, "prepared."))
+        saved = task.checkpoint.load()
+        prepared = part(saved, "prepared.")
         steering, report = Search(task, self.settings, prepared).run(saved)
         return Fitted({"steering": steering, **prefixed(part(prepared, "gate."), "gate.")}, report)
 
