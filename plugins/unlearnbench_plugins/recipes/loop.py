@@ -20,7 +20,7 @@ def recipe_parser(description: str | None, minutes: float, batch: int) -> argpar
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--corpus", type=Path, required=True, help="a LibriSpeech folder")
     parser.add_argument("--out", type=Path, required=True, help="the folder for weights and checkpoints")
-    parser.add_argument("--minutes", type=float, default=minutes, help="the default suits one large GPU")
+    parser.add_argument("--minutes", type=float, default=minutes, help="how long to train")
     parser.add_argument("--batch", type=int, default=batch)
     parser.add_argument("--device", type=choose_device, default="auto")
     return parser

@@ -9,7 +9,7 @@ from unlearnbench_plugins.backbones.pocket.sound import BINS
 
 # Cosines across the spectrum that make its envelope: too few to follow the harmonics of a high voice.
 _ENVELOPE_TERMS = 30
-_UNCHANGED_SHARE = 0.45
+_UNCHANGED_SHARE = 0.6
 
 
 class VoiceChange:

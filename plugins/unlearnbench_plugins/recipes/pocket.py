@@ -146,7 +146,7 @@ def _optimisers(network: PocketNetwork) -> list[torch.optim.Optimizer]:
 
 
 def main() -> None:
-    arguments = recipe_parser(__doc__, minutes=10, batch=192).parse_args()
+    arguments = recipe_parser(__doc__, minutes=58, batch=32).parse_args()
     set_up_training()
     out, seconds = arguments.out, 60 * arguments.minutes
     utterances = training_utterances(arguments.corpus)
@@ -157,15 +157,19 @@ def main() -> None:
     network.zero_grad()
     lessons = Lessons(network, utterances, lexicon, Checkpoint(out / "alignment.checkpoint"))
     checkpoint = out / "pocket.checkpoint"
+    for part in (network.text, network.prompt, network.decoder):
+        part.compile()
     steps = train(
         network, _optimisers(network), lambda: lessons.losses(arguments.batch), 0.96 * seconds, checkpoint
     )
+    with torch.compiler.set_stance("force_eager"):
+        voices = lessons.distant_voices()
     facts = {
         "speakers": " ".join(lessons.stream.speakers),
         "steps": str(steps),
         "batch": str(arguments.batch),
     }
-    save_half({**network.state_dict(), files.VOICES: lessons.distant_voices()}, out / files.NETWORK, facts)
+    save_half({**network.state_dict(), files.VOICES: voices}, out / files.NETWORK, facts)
 
 
 if __name__ == "__main__":

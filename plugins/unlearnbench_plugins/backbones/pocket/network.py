@@ -61,7 +61,7 @@ def frame_positions(durations: Tensor) -> tuple[Tensor, Tensor]:
 class PromptEncoder(nn.Module):
     def __init__(self, width: int = 192) -> None:
         super().__init__()
-        self.frames = nn.Sequential(nn.Linear(CHANNELS, width), conv_stack(width, 320, (1, 2, 3, 1), 0.1))
+        self.frames = nn.Sequential(nn.Linear(CHANNELS, width), conv_stack(width, 320, (1, 2, 3, 1), 0.0))
         self.attention = nn.Linear(width, width)
         self.voice = nn.Sequential(
             nn.Linear(2 * width + 2 * MELS, 384),
