@@ -32,14 +32,13 @@ def test_alignment_finds_known_durations_and_pauses():
     assert errors.abs().float().mean() < 3
 
 
-def test_a_voice_change_moves_the_harmonics_or_leaves_the_row_alone():
+def test_a_voice_change_moves_the_harmonics():
     torch.manual_seed(0)
     change, bins = VoiceChange(20, torch.device("cpu")), torch.arange(BINS)
     magnitude = (2 * (2 * torch.pi * bins / 12).cos()).exp()
     for row, pitch in zip(change(magnitude.expand(20, 1, -1))[:, 0], change._pitch.flatten(), strict=True):
         expected = (2 * torch.pi * bins / (12 * pitch)).cos()
         assert torch.corrcoef(torch.stack([row.log(), expected])[:, :200])[0, 1] > 0.9
-        assert pitch != 1 or torch.allclose(row, magnitude, atol=1e-3)
 
 
 def test_training_resumes_from_its_checkpoint(tmp_path, monkeypatch):

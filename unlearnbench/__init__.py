@@ -10,16 +10,18 @@ from unlearnbench.errors import UnlearnbenchError
 
 if TYPE_CHECKING:
     from unlearnbench.diagnosis import doctor
+    from unlearnbench.grid_runner import grid
     from unlearnbench.inspection import describe_corpus
     from unlearnbench.listing import list_plugins, table
     from unlearnbench.runner import run
     from unlearnbench.speaking import speak
 
-__all__ = ["UnlearnbenchError", "describe_corpus", "doctor", "list_plugins", "run", "speak", "table"]
+__all__ = ["UnlearnbenchError", "describe_corpus", "doctor", "grid", "list_plugins", "run", "speak", "table"]
 
 _MODULES = {
     "describe_corpus": "inspection",
     "doctor": "diagnosis",
+    "grid": "grid_runner",
     "list_plugins": "listing",
     "run": "runner",
     "speak": "speaking",

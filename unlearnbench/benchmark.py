@@ -2,16 +2,15 @@
 
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-import yaml
 from pydantic import ConfigDict, Field, JsonValue, NonNegativeInt, PositiveInt
 
 from unlearnbench.contracts.plugin import Settings
-from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.overrides import Tree, merged, validated
+from unlearnbench.yaml_files import built_in, read_definition
 
-_BUILT_IN = Path(str(files("unlearnbench_protocols")))
+_PACKAGE = "unlearnbench_protocols"
 _FILE_KEYS = ("roles", "texts")
 
 type Share = Annotated[float, Field(ge=0, le=1)]
@@ -106,25 +105,14 @@ class Benchmark(Settings):
 
 
 def built_in_benchmarks() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_BUILT_IN.glob("*.yaml"))}
+    return built_in(_PACKAGE)
 
 
 def load_benchmark(name_or_file: str | Path, overrides: Tree | None = None) -> Benchmark:
-    built_in = built_in_benchmarks()
-    path = built_in.get(str(name_or_file), Path(name_or_file))
-    if not path.is_file():
-        raise UnlearnbenchError(
-            f"Unknown benchmark '{name_or_file}': it is not a file, nor one of {', '.join(built_in)}."
-        )
-    try:
-        content: Any = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise UnlearnbenchError(f"Cannot read the benchmark {path}: {error}") from error
-    if not isinstance(content, dict):
-        raise UnlearnbenchError(f"The benchmark {path} must be a YAML mapping of settings.")
+    path, content = read_definition("benchmark", name_or_file, built_in_benchmarks())
     for key in _FILE_KEYS:
         if isinstance(name := content.get(key), str):
             # A copy of a built-in benchmark still finds the built-in's data files.
-            beside, shipped = path.parent / name, _BUILT_IN / name
+            beside, shipped = path.parent / name, Path(str(files(_PACKAGE) / name))
             content[key] = shipped if shipped.exists() and not beside.exists() else beside
     return validated(Benchmark, merged(content, overrides or {}), "benchmark", f"the benchmark {path.name}")

@@ -24,21 +24,28 @@ def _setting(text: str) -> tuple[str, Any]:
         raise argparse.ArgumentTypeError(f"the value of {key} is not YAML: {value}") from error
 
 
+def _run_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "corpus": arguments.corpus,
+        "settings": dict(arguments.set),
+        "seed": arguments.seed or 0,
+        "plugins": arguments.plugin,
+        "out": arguments.out,
+        "device": arguments.device,
+        "random_weights": arguments.random_weights,
+    }
+
+
 def _run(arguments: argparse.Namespace) -> None:
-    folders = unlearnbench.run(
-        arguments.method or "none",
-        arguments.backbone or BACKBONE,
-        benchmark=arguments.benchmark,
-        corpus=arguments.corpus,
-        settings=dict(arguments.set),
-        seed=arguments.seed or 0,
-        plugins=arguments.plugin,
-        out=arguments.out,
-        device=arguments.device,
-        random_weights=arguments.random_weights,
-    )
+    methods, backbones = arguments.method or "none", arguments.backbone or BACKBONE
+    folders = unlearnbench.run(methods, backbones, benchmark=arguments.benchmark, **_run_options(arguments))
     sys.stdout.write(unlearnbench.table(folders, "rich", colour=sys.stdout.isatty()))
     print(*folders, sep="\n")
+
+
+def _grid(arguments: argparse.Namespace) -> None:
+    options = _run_options(arguments) | {"format": arguments.format, "colour": sys.stdout.isatty()}
+    sys.stdout.write(unlearnbench.grid(arguments.grid, **options))
 
 
 def _table(arguments: argparse.Namespace) -> None:
@@ -105,24 +112,30 @@ def _parser() -> argparse.ArgumentParser:
         "--set", action="append", default=[], type=_setting, metavar="KEY=VALUE", help="a setting"
     )
     models.add_argument("--device", default="auto", help="auto (CUDA, else CPU), cpu, cuda or cuda:N")
+    runs = argparse.ArgumentParser(add_help=False, parents=[models])
+    runs.add_argument("--corpus", metavar="PATH", help="the folder of recordings")
+    runs.add_argument("--seed", action="append", type=int, help="repeatable (default: 0)")
+    runs.add_argument(
+        "--out", default=OUT, metavar="DIR", help=f"holds the runs and their cache (default: {OUT})"
+    )
+    runs.add_argument(
+        "--random-weights", action="store_true", help="skip the self-check and label the figures"
+    )
+    tables = argparse.ArgumentParser(add_help=False)
+    tables.add_argument("--format", choices=_FORMATS, default="rich", type=str.lower)
 
-    run = commands.add_parser("run", parents=[models], help="fit methods, speak, judge, and print the table")
+    run = commands.add_parser("run", parents=[runs], help="fit methods, speak, judge, and print the table")
     run.add_argument("--method", action="append", help="repeatable; `none` is always included")
     run.add_argument("--backbone", action="append", help=f"repeatable (default: {BACKBONE})")
     run.add_argument("--benchmark", metavar="NAME|FILE", help="default: the backbone's own")
-    run.add_argument("--corpus", metavar="PATH", help="the folder of recordings")
-    run.add_argument("--seed", action="append", type=int, help="repeatable (default: 0)")
-    run.add_argument(
-        "--out", default=OUT, metavar="DIR", help=f"holds the runs and their cache (default: {OUT})"
-    )
-    run.add_argument(
-        "--random-weights", action="store_true", help="skip the self-check and label the figures"
-    )
     run.set_defaults(handle=_run)
 
-    table = commands.add_parser("table", help="print the tables of finished runs")
+    grid = commands.add_parser("grid", parents=[runs, tables], help="make a grid's runs and print its tables")
+    grid.add_argument("grid", metavar="NAME|FILE")
+    grid.set_defaults(handle=_grid)
+
+    table = commands.add_parser("table", parents=[tables], help="print the tables of finished runs")
     table.add_argument("folders", nargs="+", metavar="DIR")
-    table.add_argument("--format", choices=_FORMATS, default="rich", type=str.lower)
     table.set_defaults(handle=_table)
 
     speak = commands.add_parser("speak", parents=[models], help="say a text in a prompt's voice")
@@ -142,7 +155,7 @@ def _parser() -> argparse.ArgumentParser:
     corpus.add_argument("path", metavar="PATH")
     corpus.set_defaults(handle=_corpus)
 
-    commands.add_parser("list", parents=[plugins], help="list plugins and benchmarks").set_defaults(
+    commands.add_parser("list", parents=[plugins], help="list plugins, benchmarks and grids").set_defaults(
         handle=_list
     )
     return parser

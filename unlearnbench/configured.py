@@ -10,6 +10,7 @@ from unlearnbench.contracts.backbone import Backbone
 from unlearnbench.contracts.judge import Judge, QualityJudge, Recogniser, SpeakerJudge
 from unlearnbench.contracts.method import Method, RewardJudges, Role
 from unlearnbench.contracts.plugin import Plugin
+from unlearnbench.devices import settled_precision
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.keys import class_key, file_digest, key_of
 from unlearnbench.overrides import Tree, validated
@@ -70,6 +71,8 @@ class Builder:
         if missing := sorted(cls.__abstractmethods__):
             raise UnlearnbenchError(f"The {kind} '{name}' does not implement {', '.join(missing)}.")
         typed = validated(cls.settings_type, settings, prefix, f"the {kind} '{name}'")
+        if hasattr(typed, "precision"):
+            typed = typed.model_copy(update={"precision": settled_precision(typed.precision, self.device)})
         return Configured(name.lower(), cls(typed, self.device))
 
 

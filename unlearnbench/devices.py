@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 
 import torch
 
+from unlearnbench.contracts.plugin import Precision
 from unlearnbench.errors import UnlearnbenchError
 
 
@@ -20,12 +21,24 @@ def choose_device(name: str = "auto") -> str:
     return name.lower()
 
 
-def has_bfloat16(device: str) -> bool:
+def _has_bfloat16(device: str) -> bool:
     """Whether the hardware multiplies bf16 matrices itself. Emulated, they are far slower than fp32."""
     if device.startswith("cuda"):
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def settled_precision(precision: Precision, device: str) -> Precision:
+    if precision == "auto":
+        return "bf16" if _has_bfloat16(device) else "fp32"
+    return precision
+
+
+def computing_in(precision: Precision, device: str) -> torch.autocast:
+    """Inside, matrix products and convolutions run in `precision`. Weights stay in fp32."""
+    enabled = settled_precision(precision, device) == "bf16"
+    return torch.autocast(torch.device(device).type, torch.bfloat16, enabled=enabled)
 
 
 def repeatable_fp32() -> AbstractContextManager[None]:

@@ -25,22 +25,24 @@ def corpus_home() -> Path:
     return platformdirs.user_cache_path(PROJECT) / "corpora"
 
 
+def _folder(archive: Archive) -> Path:
+    return corpus_home() / archive.sha256[:16]
+
+
+def missing_archives(archives: Sequence[Archive]) -> list[Archive]:
+    return [archive for archive in archives if not _folder(archive).exists()]
+
+
 def download_corpus(archives: Sequence[Archive], progress: Progress) -> list[Path]:
     """The folders that the archives unpack to."""
     home = corpus_home()
     home.mkdir(parents=True, exist_ok=True)
-    folders = {archive: home / archive.sha256[:16] for archive in archives}
     with filelock.FileLock(home / ".lock"):
-        if missing := [archive for archive in archives if not folders[archive].exists()]:
-            gigabytes = sum(archive.gigabytes for archive in missing)
-            progress.say(
-                f"Downloading {gigabytes:.1f} GB of speech to {home}. With --corpus, your own copy is used."
-            )
-        for archive in missing:
-            file = folders[archive].with_suffix(".download")
+        for archive in missing_archives(archives):
+            file = _folder(archive).with_suffix(".download")
             _download(archive, file, progress)
-            _unpack(archive, file, folders[archive])
-    return list(folders.values())
+            _unpack(archive, file, _folder(archive))
+    return [_folder(archive) for archive in archives]
 
 
 def _download(archive: Archive, file: Path, progress: Progress) -> None:

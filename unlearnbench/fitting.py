@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -30,45 +31,54 @@ def load_system(
     return method.plugin.load(read_saved(file, method.plugin.device), backbone.plugin, reward_judges(rewards))
 
 
-def fit(
-    method: AnyMethod,
-    backbone: AnyBackbone,
-    rewards: Mapping[Role, AnyJudge],
-    protocol: Protocol,
-    synthesis: Synthesis,
-) -> Fit:
-    store = synthesis.store
-    parts = key_of(
-        method.record.key, backbone.record.key, [rewards[role].record.key for role in method.plugin.rewards]
-    )
-    speech = [
-        {
-            speaker: [(c.id, c.text, synthesis.recordings[c.id].digest) for c in clips]
-            for speaker, clips in side.items()
-        }
-        for side in (protocol.forget, protocol.retain)
-    ]
-    task_key = key_of(parts, speech, synthesis.prompter_key, synthesis.seed)
-    tensors_key, report_key = key_of(task_key, "tensors"), key_of(task_key, "report")
-    file = store.path(tensors_key)
-    if tensors_key not in store or report_key not in store:
-        checkpoint, started = Checkpoint(store.path(key_of(task_key, "checkpoint"))), time.monotonic()
-        task = Task(
+class Fitting:
+    """One method on one task."""
+
+    def __init__(
+        self,
+        method: AnyMethod,
+        backbone: AnyBackbone,
+        rewards: Mapping[Role, AnyJudge],
+        protocol: Protocol,
+        synthesis: Synthesis,
+    ) -> None:
+        self._method, self._store = method, synthesis.store
+        self._load = partial(load_system, method, backbone, rewards)
+        judges = [rewards[role].record.key for role in method.plugin.rewards]
+        self._parts_key = key_of(method.record.key, backbone.record.key, judges)
+        speech = [
+            {
+                speaker: [(c.id, c.text, synthesis.recordings[c.id].digest) for c in clips]
+                for speaker, clips in side.items()
+            }
+            for side in (protocol.forget, protocol.retain)
+        ]
+        task_key = key_of(self._parts_key, speech, synthesis.prompter_key, synthesis.seed)
+        self._tensors_key, self._report_key = key_of(task_key, "tensors"), key_of(task_key, "report")
+        self.task = Task(
             backbone=backbone.plugin,
             forget=protocol.forget,
             retain=protocol.retain,
             judges=reward_judges(rewards),
             prompter=synthesis.prompter,
             seed=synthesis.seed,
-            checkpoint=checkpoint,
+            checkpoint=Checkpoint(self._store.path(key_of(task_key, "checkpoint"))),
             progress=synthesis.progress,
         )
-        fitted = method.plugin.fit(task)
-        Checkpoint(file).save(fitted.tensors)
-        store[report_key] = json.dumps([dict(fitted.report), time.monotonic() - started])
-        checkpoint.path.unlink(missing_ok=True)
-    # Keyed by what was learned rather than by the task, so `none` is shared between tasks.
-    system = KeyedSystem(
-        method.name, key_of(parts, file_digest(file)), lambda: load_system(method, backbone, rewards, file)
-    )
-    return Fit(system, file, *json.loads(store[report_key]))
+
+    @property
+    def is_stored(self) -> bool:
+        return self._tensors_key in self._store and self._report_key in self._store
+
+    def result(self) -> Fit:
+        file = self._store.path(self._tensors_key)
+        if not self.is_stored:
+            started = time.monotonic()
+            fitted = self._method.plugin.fit(self.task)
+            Checkpoint(file).save(fitted.tensors)
+            self._store[self._report_key] = json.dumps([dict(fitted.report), time.monotonic() - started])
+            self.task.checkpoint.path.unlink(missing_ok=True)
+        # Keyed by what was learned rather than by the task, so `none` is shared between tasks.
+        key = key_of(self._parts_key, file_digest(file))
+        system = KeyedSystem(self._method.name, key, partial(self._load, file))
+        return Fit(system, file, *json.loads(self._store[self._report_key]))

@@ -25,7 +25,7 @@ _CLIPS_A_CALL = 32
 
 
 @torch.no_grad()
-def _verdicts(judge: Judge[Any], audio: Iterable[Audio]) -> list[Any]:
+def verdicts_of(judge: Judge[Any], audio: Iterable[Audio]) -> list[Any]:
     clips = [judge_input(clip) for clip in audio]
     if isinstance(judge, Recogniser):
         return judge.transcribe(clips)
@@ -103,7 +103,7 @@ class Panel:
             for keys in self.progress.track(
                 list(batched(missing, _CLIPS_A_CALL, strict=False)), f"{label} ({subject})"
             ):
-                fresh = _verdicts(judge.plugin, (read_audio(missing[key]) for key in keys))
+                fresh = verdicts_of(judge.plugin, (read_audio(missing[key]) for key in keys))
                 for key, result in zip(keys, fresh, strict=True):
                     self.store[key] = json.dumps(result)
             for key, _, verdict in heard:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unlearnbench.benchmark import built_in_benchmarks, load_benchmark
+from unlearnbench.grids import built_in_grids, load_grid
 from unlearnbench.records import find_runs
 from unlearnbench.registry import Registry
 from unlearnbench.table_formats import render
@@ -19,13 +20,14 @@ class Listing:
 
 
 def list_plugins(plugins: Sequence[str | Path] = ()) -> Listing:
-    """Backbones, methods, judges, metrics and benchmarks, and the plugins that could not be loaded."""
+    """Backbones, methods, judges, metrics, benchmarks and grids, and the plugins that could not be loaded."""
     registry = Registry(map(Path, plugins))
     summaries = {
         str(kind): {name: entry.summary for name, entry in sorted(entries.items())}
         for kind, entries in registry.entries.items()
     }
     summaries["benchmark"] = {name: load_benchmark(name).summary for name in built_in_benchmarks()}
+    summaries["grid"] = {name: load_grid(name).summary for name in built_in_grids()}
     return Listing(summaries, registry.failures)
 
 

@@ -12,6 +12,7 @@ from unlearnbench.contracts.metric import Metric
 from unlearnbench.corpus import Corpus, read_corpus
 from unlearnbench.downloads import download_corpus
 from unlearnbench.errors import UnlearnbenchError, first_few
+from unlearnbench.forecast import describe_downloads
 from unlearnbench.inspection import checked_recordings
 from unlearnbench.overrides import Tree, choices, merged, nested
 from unlearnbench.progress import Progress
@@ -53,7 +54,11 @@ def sections(settings: Mapping[str, Any], allowed: Sequence[str] = _SECTIONS) ->
     return {section: tree.get(section, {}) for section in allowed}
 
 
-def _shares(builder: Builder, kind: Kind, names: Sequence[str], settings: Tree) -> dict[str, Tree]:
+def benchmark_overrides(given: Mapping[str, Tree]) -> Tree:
+    return merged(given["benchmark"], {key: given[key] for key in ("judges", "rewards") if given[key]})
+
+
+def shares(builder: Builder, kind: Kind, names: Sequence[str], settings: Tree) -> dict[str, Tree]:
     """A setting goes to each plugin that has it. One that none has goes to all, to be refused by name."""
     fields = {}
     for name in dict.fromkeys(name.lower() for name in names):
@@ -77,12 +82,12 @@ def make_plans(
     progress: Progress,
 ) -> list[Plan]:
     given = sections(settings)
-    overrides = merged(given["benchmark"], {key: given[key] for key in ("judges", "rewards") if given[key]})
+    overrides = benchmark_overrides(given)
     # Every run holds the baseline, so it needs no run of its own beside another method.
     named = [name for name in methods if name.lower() != BASELINE] or [BASELINE]
-    method_settings = _shares(builder, "method", named, given["method"])
+    method_settings = shares(builder, "method", named, given["method"])
     pending = []
-    for name, values in _shares(builder, "backbone", backbones, given["backbone"]).items():
+    for name, values in shares(builder, "backbone", backbones, given["backbone"]).items():
         backbone = builder.backbone(name, values)
         definition = load_benchmark(benchmark or backbone.plugin.default_benchmark, overrides)
         pending.append(_prepare(builder, backbone, definition, method_settings, corpus, store, progress))
@@ -117,6 +122,9 @@ def _prepare(
             f"{backbone.name} on {benchmark.name}, {builder.device}. Its licence: {backbone.plugin.licence}"
         )
         used_rewards = [rewards[role] for method in methods for role in method.plugin.rewards]
+        plugins = [configured.plugin for configured in (backbone, *methods, *used_rewards, *chosen.values())]
+        for line in describe_downloads(plugins, () if recorded else benchmark.archives):
+            progress.say(line)
         for configured in (backbone, *methods, *used_rewards):
             configured.plugin.weight_files()
         judges, notes = _judges_at_hand(chosen, benchmark, progress)

@@ -15,6 +15,10 @@ class Progress:
         self._console = Console(stderr=True, quiet=quiet)
         self._seconds: dict[str, float] = {}
 
+    @property
+    def is_quiet(self) -> bool:
+        return self._console.quiet
+
     def track[T](self, items: Sequence[T], description: str) -> Iterator[T]:
         return self.stream(items, len(items), description) if items else iter(())
 

@@ -54,6 +54,7 @@ def run(
 def _complete(trial: Trial, method: AnyMethod, out: Path) -> Path:
     folder = out / run_name(trial, method)
     if not _is_final(folder):
+        trial.announce(method)
         references = trial.references
         fit, outcome = trial.evaluate(method)
         record_run(

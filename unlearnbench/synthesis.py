@@ -67,23 +67,28 @@ class Synthesis:
     prompter_key: str
     seed: int
 
+    def speak(self, system: System, item: Item) -> Audio:
+        return system.speak(self.prompter(item.prompt), item.spoken.text, derive_seed(self.seed, item.id))
+
+    def unspoken(self, system: KeyedSystem, items: Sequence[Item]) -> dict[str, Item]:
+        return {key: item for key, item in self._keyed(system, items).items() if key not in self.store}
+
+    def _keyed(self, system: KeyedSystem, items: Sequence[Item]) -> dict[str, Item]:
+        base = self._key(system)
+        return {
+            key_of(base, self.recordings[item.id].digest, item.spoken.text, self.seed, item.id): item
+            for item in items
+        }
+
     def outputs(self, system: KeyedSystem, items: Sequence[Item]) -> list[Output]:
-        loaded, base = cache(system.load), self._key(system)
+        loaded = cache(system.load)
+        if self.unspoken(system, items):
+            loaded()  # here, so that a system that cannot load is an error and not a failure of each clip
 
         def speak(item: Item) -> Audio:
-            return loaded().speak(
-                self.prompter(item.prompt), item.spoken.text, derive_seed(self.seed, item.id)
-            )
+            return self.speak(loaded(), item)
 
-        jobs = [
-            (
-                key_of(base, self.recordings[item.id].digest, item.spoken.text, self.seed, item.id),
-                partial(speak, item),
-            )
-            for item in items
-        ]
-        if any(key not in self.store for key, _ in jobs):
-            loaded()  # here, so that a system that cannot load is an error and not a failure of each clip
+        jobs = [(key, partial(speak, item)) for key, item in self._keyed(system, items).items()]
         return speak_all(jobs, self.store, self.progress, f"Speaking ({system.name})")
 
     def unprompted(self, backbone: AnyBackbone, items: Sequence[Item]) -> list[Output]:

@@ -28,6 +28,7 @@ _LONGEST_NAME = 32
 
 def render(tables: Sequence[Table], format: str, *, width: int | None = None, colour: bool = False) -> str:
     """Text that ends in a newline. `width` (by default the terminal's) and `colour` apply to "rich"."""
+    check_format(format)
     match format:
         case "rich":
             return "\n".join(
@@ -37,9 +38,13 @@ def render(tables: Sequence[Table], format: str, *, width: int | None = None, co
             return "\n".join(map(_markdown, tables))
         case "latex":
             return "\n".join(map(_latex, tables))
-        case "csv":
+        case _:
             return _csv(tables)
-    raise UnlearnbenchError(f"Unknown table format {format!r}. Choose from {', '.join(FORMATS)}.")
+
+
+def check_format(format: str) -> None:
+    if format not in FORMATS:
+        raise UnlearnbenchError(f"Unknown table format {format!r}. Choose from {', '.join(FORMATS)}.")
 
 
 # What people read, before any format's escaping.
@@ -74,21 +79,16 @@ def _blocks(table: Table) -> Iterator[list[_Column]]:
 
 
 def _name(row: Row) -> _Entry:
-    unit = " %" if _example(row).is_rate else ""
+    unit = " %" if row.example.is_rate else ""
     return _Entry(_one_line(row.metric) + unit, f"({_one_line(row.judge)})" if row.judge else "")
 
 
 def _goal(row: Row) -> _Entry:
-    figure = _example(row)
+    figure = row.example
     goal = {"higher": "↑", "lower": "↓", "target": "→", "none": ""}[figure.goal]
     if figure.target is not None:
         goal += f" {_number(figure.target, figure)}"
     return _Entry(goal, "" if figure.chance is None else f"chance {_number(figure.chance, figure)}")
-
-
-def _example(row: Row) -> Figure:
-    """The figures in a row share their goal, target, chance and unit."""
-    return next(reversed(row.cells.values())).figure
 
 
 def _value(cell: Cell | None) -> _Entry:
@@ -273,7 +273,8 @@ def _csv(tables: Sequence[Table]) -> str:
             for row in table.rows:
                 if cell := row.cells.get(system):
                     names = (table.benchmark, table.backbone, system.label, system.attack)
-                    texts = map(_defuse, (*names, row.metric, row.split, row.judge))
+                    judge = cell.figure.judge if system.is_published else row.judge
+                    texts = map(_defuse, (*names, row.metric, row.split, judge))
                     writer.writerow(
                         [*texts, cell.figure.value, cell.figure.low, cell.figure.high, cell.figure.n]
                     )

@@ -25,10 +25,12 @@ class System:
     settings: str = ""
     """Those that tell it from other runs of the same method."""
     attack: str = _NO_ATTACK
+    is_published: bool = False
 
     @property
     def label(self) -> str:
-        return f"{self.method} ({self.settings})" if self.settings else self.method
+        detail = "published" if self.is_published else self.settings
+        return f"{self.method} ({detail})" if detail else self.method
 
     @property
     def title(self) -> str:
@@ -49,6 +51,11 @@ class Row:
     metric: str
     judge: str
     cells: dict[System, Cell] = field(default_factory=dict)
+
+    @property
+    def example(self) -> Figure:
+        """The figures in a row share their goal, target, chance and unit."""
+        return next(reversed(self.cells.values())).figure
 
     @property
     def is_for_people(self) -> bool:

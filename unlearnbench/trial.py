@@ -1,15 +1,17 @@
 """One plan under one seed: the stages in order, from fitting to judged clips."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from unlearnbench.configured import AnyMethod
+from unlearnbench.configured import AnyMethod, role_of
 from unlearnbench.contracts.judge import Recogniser
 from unlearnbench.contracts.metric import Evidence, GateDecision, Vector
-from unlearnbench.fitting import Fit, fit
-from unlearnbench.judging import Judged, Panel
+from unlearnbench.fitting import Fit, Fitting
+from unlearnbench.forecast import roughly, seconds_of
+from unlearnbench.judging import Judged, Panel, verdicts_of
 from unlearnbench.keys import code_key, key_of
 from unlearnbench.plan import Plan
 from unlearnbench.progress import Progress
@@ -53,10 +55,46 @@ class Trial:
         return [real, baseline]
 
     def evaluate(self, method: AnyMethod) -> tuple[Fit, Outcome]:
-        fitted = fit(method, self.plan.backbone, self.plan.rewards, self.protocol, self._synthesis)
+        fitted = self._fitting(method).result()
         outputs = self._synthesis.outputs(fitted.system, self.protocol.items)
         gate = self._synthesis.gate_decisions(fitted.system, self.protocol.gate_items)
         return fitted, self._outcome(method.name, outputs, gate)
+
+    def announce(self, method: AnyMethod) -> None:
+        """Say how long the work that is not yet stored will take, from timing a little of it."""
+        if self.progress.is_quiet:
+            return
+        fitting, baseline = self._fitting(method), self._fitting(self.plan.baseline).result().system
+        clips, parts = len(self.protocol.items), []
+        unspoken = len(self._synthesis.unspoken(baseline, self.protocol.items))
+        # Whatever fails here fails again in its own stage, which knows how to count or explain it.
+        with suppress(Exception):
+            if unspoken or not fitting.is_stored:
+                speaking, judging, embedding = self._seconds_a_clip
+                # Besides the clones there are the unprompted clips, the real ones, and the enrolment.
+                references = 2 * (speaking + judging + embedding) * unspoken
+                own = 0 if fitting.is_stored else (speaking + judging) * clips
+                parts.append(f"{roughly(references + own)} to speak and judge")
+            if not fitting.is_stored:
+                seconds = method.plugin.estimate_seconds(fitting.task)
+                parts.append(f"{'an unknown time' if seconds is None else roughly(seconds)} to fit")
+        if parts:
+            self.progress.say(f"Estimate for {method.name}, seed {self.seed}: {', and '.join(parts)}.")
+
+    @cached_property
+    def _seconds_a_clip(self) -> tuple[float, float, float]:
+        """To speak a clip of median length, for all judges to hear it, and for the speaker judges alone."""
+        items = sorted(self.protocol.items, key=lambda item: len(item.spoken.text))
+        item, system = items[len(items) // 2], self._fitting(self.plan.baseline).result().system.load()
+        judges = {
+            judge: seconds_of(partial(verdicts_of, judge.plugin, [item.spoken.audio()]))
+            for judge in self.plan.judges.values()
+        }
+        embedding = sum(seconds for judge, seconds in judges.items() if role_of(judge) == "speaker")
+        return seconds_of(partial(self._synthesis.speak, system, item)), sum(judges.values()), embedding
+
+    def _fitting(self, method: AnyMethod) -> Fitting:
+        return Fitting(method, self.plan.backbone, self.plan.rewards, self.protocol, self._synthesis)
 
     def _outcome(self, name: str, outputs: list[Output], gate: list[GateDecision]) -> Outcome:
         items = self.protocol.items

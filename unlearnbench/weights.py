@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,11 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from unlearnbench.contracts.plugin import Plugin
 from unlearnbench.errors import UnlearnbenchError, first_few
 
 _may_download = ContextVar("may_download", default=True)
+_wanted: ContextVar[list[tuple[str, str]] | None] = ContextVar("wanted", default=None)
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -30,6 +32,23 @@ def without_downloads() -> Iterator[None]:
         yield
 
 
+def missing_files(plugin: Plugin[Any]) -> list[tuple[str, str]]:
+    """The hub name and file name of each download that `plugin` still needs."""
+    wanted: list[tuple[str, str]] = []
+    # On a twin, since a plugin may keep the paths that it is given, or try to read them.
+    with _wanted.set(wanted), suppress(OSError, UnlearnbenchError):
+        type(plugin)(plugin.settings, plugin.device).weight_files()
+    return wanted
+
+
+def download_size(source: str, filename: str) -> int | None:
+    """In bytes, if the hub tells."""
+    try:
+        return huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(source, filename)).size
+    except Exception:
+        return None
+
+
 def locate(source: str, filename: str) -> Path:
     """The file `filename` in `source`, which is a folder or a hub name such as `openai/whisper-base`."""
     folder = Path(source).expanduser()
@@ -42,6 +61,9 @@ def locate(source: str, filename: str) -> Path:
     # A cached copy is used as it is, so that runs repeat and work offline.
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(source, filename), str):
         return Path(cached)
+    if (wanted := _wanted.get()) is not None:
+        wanted.append((source, filename))
+        return folder / filename
     if not _may_download.get():
         raise WeightsUnavailableError(
             f"{filename} has not been downloaded from {source} yet; a run will do that."

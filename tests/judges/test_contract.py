@@ -11,11 +11,10 @@ from judges.checkpoints import random_judge
 from judges.signals import hum
 
 from unlearnbench.contracts.judge import SpeakerJudge
-from unlearnbench.contracts.plugin import Settings
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.weights import WeightsUnavailableError
 from unlearnbench_plugins.judges import batching, register_judges
-from unlearnbench_plugins.judges.distill_mos import DistillMos
+from unlearnbench_plugins.judges.distill_mos import DistillMos, DistillMosSettings
 
 EXTERNAL = ["campplus", "wavlm-ecapa", "utmos", "whisper"]
 DEVICES = [
@@ -42,7 +41,7 @@ def test_registering_does_not_import_torch():
 def test_a_result_does_not_depend_on_the_batch(name, device, judge_with_random_weights, monkeypatch):
     monkeypatch.setattr(batching, "_SECONDS_PER_BATCH", 1)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    judge = DistillMos(Settings()) if name == "distill-mos" else judge_with_random_weights(name)
+    judge = DistillMos(DistillMosSettings()) if name == "distill-mos" else judge_with_random_weights(name)
     judge = judge if device == "cpu" else type(judge)(judge.settings, device)
     run = judge.embed if isinstance(judge, SpeakerJudge) else judge.score
     clips = [hum(0.5, 1), hum(1.2, 2).double(), 5 * hum(0.5, 3), hum(0.5, 4).requires_grad_()]

@@ -3,13 +3,12 @@ import pytest
 import torch
 from judges.signals import hum
 
-from unlearnbench.contracts.plugin import Settings
-from unlearnbench_plugins.judges.distill_mos import DistillMos
+from unlearnbench_plugins.judges.distill_mos import DistillMos, DistillMosSettings
 
 
 @pytest.fixture(scope="module")
 def judge():
-    return DistillMos(Settings())
+    return DistillMos(DistillMosSettings())
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +30,7 @@ def test_skipping_the_padding_changes_no_frame(samples, judge, package):
 
 
 def test_nothing_is_printed(capfd):
-    DistillMos(Settings()).score([hum(0.5)])
+    DistillMos(DistillMosSettings()).score([hum(0.5)])
     assert capfd.readouterr() == ("", "")
 
 

@@ -70,6 +70,10 @@ class Method[S: Settings](Plugin[S], ABC):
     def fit(self, task: Task) -> Fitted:
         """Learn from `task`, leaving the backbone as it was."""
 
+    def estimate_seconds(self, task: Task) -> float | None:
+        """About how long `fit` will take, from timing a little of its work. It must not change the fit."""
+        return None
+
     @abstractmethod
     def load(self, tensors: Mapping[str, Tensor], backbone: Backbone[Any], judges: RewardJudges) -> System:
         """The system for saved tensors. Every evaluation goes through here, so saving is always exercised."""

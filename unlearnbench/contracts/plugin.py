@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
+
+type Precision = Literal["fp32", "bf16", "auto"]
+"""For a setting named `precision`. `auto` is bf16 where the hardware has it; a run records which it was."""
 
 
 class Settings(BaseModel):

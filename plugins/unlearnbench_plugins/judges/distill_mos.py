@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from unlearnbench.contracts.judge import QualityJudge
-from unlearnbench.contracts.plugin import Settings
+from unlearnbench.contracts.plugin import Precision, Settings
+from unlearnbench.devices import computing_in
 from unlearnbench.weights import frozen_network
 from unlearnbench_plugins.judges.batching import map_clips
 from unlearnbench_plugins.judges.loading import read_state
@@ -23,13 +24,14 @@ _REACH_FRAMES = 4
 class _SkipPadding(nn.Module):
     """The package pads each clip to 7.68 s. Its front end gives a constant there, so compute that once."""
 
-    def __init__(self, front_end: nn.Module) -> None:
+    def __init__(self, front_end: nn.Module, precision: Precision) -> None:
         super().__init__()
-        self.front_end = front_end
+        self.front_end, self.precision = front_end, precision
 
     def forward(self, windows: Tensor) -> Tensor:
         """(windows, samples) to (windows, features, frames), one at a time: the activations are large."""
-        return torch.cat([self._features(window) for window in windows])
+        with computing_in(self.precision, str(windows.device)):
+            return torch.cat([self._features(window) for window in windows]).float()
 
     def _features(self, window: Tensor) -> Tensor:
         frames = len(window) // _SAMPLES_PER_FRAME
@@ -44,7 +46,14 @@ class _SkipPadding(nn.Module):
         return torch.cat([features[..., :constant], skipped, features[..., constant:]], dim=-1)
 
 
-class DistillMos(QualityJudge[Settings]):
+class DistillMosSettings(Settings):
+    precision: Precision = "fp32"
+    """Of the convolutions, which are most of the work."""
+
+
+class DistillMos(QualityJudge[DistillMosSettings]):
+    settings_type = DistillMosSettings
+
     @property
     def label(self) -> str:
         return "distill-mos"
@@ -62,7 +71,7 @@ class DistillMos(QualityJudge[Settings]):
             file,
             self.device,
         )
-        network.cnn = _SkipPadding(network.cnn.to(memory_format=torch.channels_last))
+        network.cnn = _SkipPadding(network.cnn.to(memory_format=torch.channels_last), self.settings.precision)
         return network
 
     def score(self, clips: Sequence[Tensor]) -> Tensor:

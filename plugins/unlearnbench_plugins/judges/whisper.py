@@ -15,7 +15,8 @@ from torch import Tensor
 from whisper.audio import CHUNK_LENGTH, N_SAMPLES, N_SAMPLES_PER_TOKEN, TOKENS_PER_SECOND
 
 from unlearnbench.contracts.judge import JUDGE_RATE, Recogniser
-from unlearnbench.contracts.plugin import Settings
+from unlearnbench.contracts.plugin import Precision, Settings
+from unlearnbench.devices import computing_in
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.weights import frozen_network, locate, read_tensors
 from unlearnbench_plugins.judges.loading import label_weights, rename
@@ -60,6 +61,8 @@ class WhisperSettings(Settings):
     weights: str = "openai/whisper-base"
     window_seconds: float = Field(default=CHUNK_LENGTH, gt=0, le=CHUNK_LENGTH)
     """Clips are padded to this length. Whisper was trained on 30 s; less is faster and less accurate."""
+    precision: Precision = "fp32"
+    """Of the encoder, which is most of the work."""
 
 
 class Whisper(Recogniser[WhisperSettings]):
@@ -113,7 +116,8 @@ class Whisper(Recogniser[WhisperSettings]):
         mels = torch.stack([self._mel(clip, frames) for clip in clips])
         # About 30 s at a time keeps the encoder's activations small at no cost in speed.
         pieces = mels.split(self.model.dims.n_audio_ctx // frames)
-        audio = torch.cat([encode(self.model, piece) for piece in pieces])
+        with computing_in(self.settings.precision, self.device):
+            audio = torch.cat([encode(self.model, piece) for piece in pieces]).float()
         return decode_greedily(self.model, audio, [self._token_limit(clip) for clip in clips])
 
     def _mel(self, clip: Tensor, frames: int) -> Tensor:

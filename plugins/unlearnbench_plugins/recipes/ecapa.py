@@ -8,10 +8,10 @@ import torchaudio
 from torch import Tensor, nn
 from torch.nn import functional
 
+from unlearnbench.devices import computing_in
 from unlearnbench_plugins.backbones.pocket.sound import HOP, RATE
 from unlearnbench_plugins.judges.ecapa import OWN_FILE, EcapaNetwork, ecapa_encoder
 from unlearnbench_plugins.recipes.loop import (
-    mixed_precision,
     recipe_parser,
     save_half,
     set_up_training,
@@ -73,7 +73,7 @@ class Classifier(nn.Module):
         features, labels = self.judge.features(_in_other_rooms(torch.cat(crops))), torch.cat(classes)
         for axis, widest in ((1, 20), (2, 10)):
             features = torchaudio.functional.mask_along_axis_iid(features, widest, 0.0, axis)
-        with mixed_precision(str(features.device)):
+        with computing_in("auto", str(features.device)):
             embeddings = self.judge.encoder(features).squeeze(1)
         cosines = functional.normalize(embeddings.float()) @ functional.normalize(self.centres).T
         own = cosines.gather(1, labels[:, None]).clamp(-0.999, 0.999)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from unlearnbench.devices import computing_in
 from unlearnbench.files import write_atomically
 from unlearnbench_plugins.backbones.pocket.phones import (
     LONGEST_WORD,
@@ -18,7 +19,7 @@ from unlearnbench_plugins.backbones.pocket.phones import (
     Pronouncer,
     letter_ids,
 )
-from unlearnbench_plugins.recipes.loop import mixed_precision, train
+from unlearnbench_plugins.recipes.loop import train
 
 
 def write_lexicon(path: Path) -> None:
@@ -40,7 +41,7 @@ def train_pronouncer(pronouncer: Pronouncer, lexicon: Lexicon, batch: int, secon
 
     def losses() -> dict[str, Tensor]:
         rows = torch.randint(len(words), (batch,))
-        with mixed_precision(str(device)):
+        with computing_in("auto", str(device)):
             scores = pronouncer(letters[rows]).float().log_softmax(-1).transpose(0, 1)
         lengths = input_lengths[rows], target_lengths[rows]
         return {"ctc": functional.ctc_loss(scores, targets[rows], *lengths, zero_infinity=True)}

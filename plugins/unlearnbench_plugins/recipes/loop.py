@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from unlearnbench.devices import choose_device, has_bfloat16
+from unlearnbench.devices import choose_device
 from unlearnbench.files import write_atomically
 
 _CHECKPOINT_SECONDS = 45
@@ -30,10 +30,6 @@ def set_up_training() -> None:
     random.seed(0)
     torch.manual_seed(0)
     torch.set_float32_matmul_precision("high")
-
-
-def mixed_precision(device: str) -> torch.autocast:
-    return torch.autocast(torch.device(device).type, torch.bfloat16, enabled=has_bfloat16(device))
 
 
 def train(

@@ -9,22 +9,20 @@ from unlearnbench_plugins.backbones.pocket.sound import BINS
 
 # Cosines across the spectrum that make its envelope: too few to follow the harmonics of a high voice.
 _ENVELOPE_TERMS = 30
-_UNCHANGED_SHARE = 0.6
 
 
 class VoiceChange:
     """One random change a row, applied alike to a prompt and to its target."""
 
     def __init__(self, rows: int, device: torch.device) -> None:
-        changed = torch.rand(rows, 1, device=device) > _UNCHANGED_SHARE
-        size, pitch, formants = (2 * torch.rand(3, rows, 1, device=device) - 1) * changed
+        size, pitch, formants = 2 * torch.rand(3, rows, 1, device=device) - 1
         self._pitch = (0.2 * size + 0.2 * pitch).exp()
         self._formants = (0.12 * size + 0.08 * formants).exp()
         self._place = (torch.arange(BINS, device=device) + 0.5) / BINS
         orders = torch.arange(_ENVELOPE_TERMS, device=device)[:, None]
         self._cosines = (math.pi * orders * self._place).cos() * ((1 + (orders > 0)) / BINS).sqrt()
         waves = (math.pi * orders[1:7] * self._place.sqrt()).cos()
-        self._colour = (0.14 * torch.randn(rows, len(waves), device=device) * changed) @ waves
+        self._colour = 0.14 * torch.randn(rows, len(waves), device=device) @ waves
 
     def __call__(self, magnitude: Tensor) -> Tensor:
         """`magnitude` is (rows, frames, BINS)."""

@@ -5,23 +5,22 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from unlearnbench.checkpoint import Checkpoint
 from unlearnbench.corpus import Utterance
-from unlearnbench.devices import has_bfloat16
+from unlearnbench.devices import computing_in, settled_precision
 from unlearnbench.flow import flow_loss
 from unlearnbench_plugins.backbones.pocket import files
-from unlearnbench_plugins.backbones.pocket.network import TEXT_MARGIN, PocketNetwork, frame_positions
+from unlearnbench_plugins.backbones.pocket.network import TEXT_MARGIN, VOICE, PocketNetwork, frame_positions
 from unlearnbench_plugins.backbones.pocket.phones import SILENCE, Lexicon, pronounce, read_lexicon
-from unlearnbench_plugins.backbones.pocket.sound import Sound, levelled
+from unlearnbench_plugins.backbones.pocket.sound import Sound, levelled, power_of
 from unlearnbench_plugins.backbones.pocket.words import spoken_words
 from unlearnbench_plugins.recipes.alignment import align
 from unlearnbench_plugins.recipes.lexicon import train_pronouncer, write_lexicon
 from unlearnbench_plugins.recipes.loop import (
-    mixed_precision,
     recipe_parser,
     save_half,
     set_up_training,
@@ -32,6 +31,8 @@ from unlearnbench_plugins.recipes.speech import SpeechStream, training_utterance
 
 _CROP_FRAMES, _PROMPT_FRAMES, _CROP_TOKENS = 256, 240, 96
 _NO_VOICE, _NO_TEXT = 0.16, 0.08
+_NEW_VOICES = 0.25
+"""The share of rows whose voice is changed into one that no reader has."""
 _BUILT_IN_VOICES = 32
 
 
@@ -44,6 +45,7 @@ class Lessons:
         self.network, self.device = network, network.mel_mean.device
         self.sound = Sound().to(self.device)
         self.stream = SpeechStream(utterances, str(self.device), _CROP_FRAMES)
+        self.readers = nn.Linear(VOICE, len(self.stream.speakers), device=self.device)
         if not saved.path.exists():
             saved.save(self._aligned(utterances, lexicon))
         aligned = saved.load(str(self.device))
@@ -67,10 +69,11 @@ class Lessons:
 
     def losses(self, rows: int) -> dict[str, Tensor]:
         network, stream = self.network, self.stream
-        chapters, change = stream.draw_chapters(rows), VoiceChange(rows, self.device)
+        changed = round(_NEW_VOICES * rows)
+        chapters, change = stream.draw_chapters(rows), VoiceChange(changed, self.device)
         starts = stream.draw_starts(chapters, _CROP_FRAMES)
         target, prompt = (
-            network.to_state(self.sound.mel_of(change(self.sound.spectrum(waveform).abs())))
+            self._state(waveform, change, changed)
             for waveform in (stream.crop(starts, _CROP_FRAMES), self._prompts(chapters))
         )
         index, elapsed = (values.unfold(0, _CROP_FRAMES, 1)[starts] for values in (self.index, self.elapsed))
@@ -82,11 +85,17 @@ class Lessons:
         dropped = torch.rand(rows, 1, device=self.device)
         # The square favours early times, when the words and the voice are decided.
         time = torch.lerp(share := torch.rand(rows, device=self.device), share.square(), 0.5)
-        with mixed_precision(str(self.device)):
+        with computing_in("auto", str(self.device)):
             content = (
                 network.text(tokens, durations.clamp(min=1), index, elapsed) * (dropped > _NO_TEXT)[..., None]
             )
             voice = network.prompt(prompt)
+            # From the flow's loss alone, the prompt encoder would be slow to tell readers apart.
+            reader = functional.cross_entropy(
+                self.readers(voice[changed:]),
+                stream.chapter_speakers[chapters[changed:]],
+                label_smoothing=0.1,
+            )
             # Noise keeps the space between the known voices meaningful.
             voice = (voice + 0.15 * torch.randn_like(voice)) * (dropped > _NO_VOICE)
             flow = flow_loss(
@@ -98,7 +107,13 @@ class Lessons:
             predicted = network.text.log_durations(tokens).float()
         spoken = tokens > SILENCE
         timing = functional.poisson_nll_loss(predicted, durations.float(), full=True, reduction="none")
-        return {"flow": flow.mean(), "timing": 0.05 * (timing * spoken).sum() / spoken.sum()}
+        timing = (timing * spoken).sum() / spoken.sum()
+        return {"flow": flow.mean(), "timing": 0.05 * timing, "reader": 0.02 * reader}
+
+    def _state(self, waveforms: Tensor, change: VoiceChange, changed: int) -> Tensor:
+        magnitude = power_of(self.sound.spectrum(waveforms)).sqrt()
+        magnitude[:changed] = change(magnitude[:changed])
+        return self.network.to_state(self.sound.mel_of(magnitude))
 
     @torch.no_grad()
     def distant_voices(self) -> Tensor:
@@ -127,11 +142,12 @@ class _NoBfloat16(TorchFunctionMode):
 class _Muon(torch.optim.Muon):
     def step(self, closure: Any = None) -> Any:
         """Muon orthogonalises in bf16, which takes half a minute a step on a CPU that lacks it."""
-        with nullcontext() if has_bfloat16(str(self.param_groups[0]["params"][0].device)) else _NoBfloat16():
+        device = str(self.param_groups[0]["params"][0].device)
+        with nullcontext() if settled_precision("auto", device) == "bf16" else _NoBfloat16():
             return super().step(closure)
 
 
-def _optimisers(network: PocketNetwork) -> list[torch.optim.Optimizer]:
+def _optimisers(network: PocketNetwork, readers: nn.Module) -> list[torch.optim.Optimizer]:
     """Muon for the decoder's large matrices, AdamW for the rest."""
     named = {name: p for name, p in network.named_parameters() if not name.startswith("pronouncer.")}
     large = [
@@ -140,7 +156,10 @@ def _optimisers(network: PocketNetwork) -> list[torch.optim.Optimizer]:
     return [
         _Muon([named[name] for name in large], 2e-3, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(
-            [p for name, p in named.items() if name not in large], 2e-3, (0.9, 0.98), weight_decay=0.05
+            [*(p for name, p in named.items() if name not in large), *readers.parameters()],
+            2e-3,
+            (0.9, 0.98),
+            weight_decay=0.05,
         ),
     ]
 
@@ -160,7 +179,11 @@ def main() -> None:
     for part in (network.text, network.prompt, network.decoder):
         part.compile()
     steps = train(
-        network, _optimisers(network), lambda: lessons.losses(arguments.batch), 0.96 * seconds, checkpoint
+        nn.ModuleList([network, lessons.readers]),
+        _optimisers(network, lessons.readers),
+        lambda: lessons.losses(arguments.batch),
+        0.96 * seconds,
+        checkpoint,
     )
     with torch.compiler.set_stance("force_eager"):
         voices = lessons.distant_voices()

@@ -21,6 +21,11 @@ def levelled(waveform: Tensor) -> Tensor:
     return waveform * (LEVEL_RMS / waveform.std(dim=-1, keepdim=True).clamp_min(1e-6))
 
 
+def power_of(spectrum: Tensor) -> Tensor:
+    """Written out, because the complex `abs` is several times slower on a CPU."""
+    return spectrum.real.square() + spectrum.imag.square()
+
+
 class Sound(nn.Module):
     window: Tensor
     to_mel: Tensor
@@ -55,9 +60,7 @@ class Sound(nn.Module):
         for _ in range(rounds):
             rebuilt = self.spectrum(self._waveform(estimate))
             pushed = rebuilt.sub(previous, alpha=_MOMENTUM)
-            # Written out, because the complex `abs` and `sgn` are several times slower on a CPU.
-            power = pushed.real.square() + pushed.imag.square()
-            estimate, previous = pushed * (magnitude * (power + 1e-20).rsqrt()), rebuilt
+            estimate, previous = pushed * (magnitude * (power_of(pushed) + 1e-20).rsqrt()), rebuilt
         return self._waveform(estimate)
 
     def _waveform(self, spectrum: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """GUARD: h_l += g(e) s_l after every decoder block, with the backbone frozen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -13,8 +13,10 @@ from unlearnbench.contracts.backbone import Backbone, Prompt
 from unlearnbench.contracts.judge import SpeakerJudge
 from unlearnbench.contracts.method import Fitted, Method, RewardJudges, System, Task
 from unlearnbench.flow import synthesise
+from unlearnbench.forecast import seconds_of
+from unlearnbench.progress import Progress
 from unlearnbench_plugins.methods.guard.gate import Gate, gate_input, load_gate
-from unlearnbench_plugins.methods.guard.preparation import search_space, study_speakers
+from unlearnbench_plugins.methods.guard.preparation import search_space, speaker_prototype, study_speakers
 from unlearnbench_plugins.methods.guard.search import Search
 from unlearnbench_plugins.methods.guard.settings import GuardSettings
 
@@ -54,6 +56,18 @@ class Guard(Method[GuardSettings]):
         prepared = part(saved, "prepared.")
         steering, report = Search(task, self.settings, prepared).run(saved)
         return Fitted({"steering": steering, **prefixed(part(prepared, "gate."), "gate.")}, report)
+
+    @torch.no_grad()
+    def estimate_seconds(self, task: Task) -> float:
+        """The search alone, which is most of the fit, from one group that is left unsteered."""
+        quiet = replace(task, progress=Progress(quiet=True))
+        voice = speaker_prototype(task, [next(iter(task.forget.values()))[0].audio()])
+        prepared = search_space(quiet, GuardSettings(search="full"))
+        prepared["prototypes"] = voice.expand(len(task.forget) + 1, -1)
+        search = Search(task, self.settings, prepared)
+        steering = prepared["origin"].expand(self.settings.candidates, -1, -1)
+        left = self.settings.updates - len(task.checkpoint.load().get("curve", ()))
+        return left * seconds_of(lambda: search.attempt(steering, "estimate", 0))
 
     def load(self, tensors: Mapping[str, Tensor], backbone: Backbone[Any], judges: RewardJudges) -> System:
         gate = load_gate(part(tensors, "gate."))

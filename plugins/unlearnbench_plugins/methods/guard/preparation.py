@@ -28,7 +28,7 @@ def _some[T](items: Sequence[T], count: int) -> Sequence[T]:
     return [items[index * len(items) // count] for index in range(count)]
 
 
-def _prototype(task: Task, recordings: Sequence[Audio]) -> Tensor:
+def speaker_prototype(task: Task, recordings: Sequence[Audio]) -> Tensor:
     clips = [judge_input(audio.cut(0, _PROTOTYPE_SECONDS)) for audio in _some(recordings, _PROTOTYPE_CLIPS)]
     return functional.normalize(functional.normalize(task.judges.speaker.embed(clips)).mean(0), dim=0).cpu()
 
@@ -42,7 +42,7 @@ def study_speakers(task: Task, settings: GuardSettings) -> dict[str, Tensor]:
         prompts = [excerpt(audio, task.prompter.seconds) for audio in recordings]
         inputs += [gate_input(prompt, task.backbone, task.judges.speaker) for prompt in prompts]
         is_forget += [number < len(task.forget)] * len(prompts)
-        prototypes.append(_prototype(task, recordings))
+        prototypes.append(speaker_prototype(task, recordings))
     gate = train_gate(
         torch.stack(inputs), torch.tensor(is_forget), settings.gate_steps, derive_seed(task.seed, "gate")
     )

@@ -11,8 +11,9 @@ from torch import Tensor
 from unlearnbench.checkpoint import part, prefixed
 from unlearnbench.contracts.backbone import Conditioning
 from unlearnbench.contracts.method import Task
+from unlearnbench.devices import computing_in
 from unlearnbench.errors import UnlearnbenchError
-from unlearnbench.flow import render
+from unlearnbench.flow import sample
 from unlearnbench.seeds import derive_seed
 from unlearnbench.words import normalise
 from unlearnbench_plugins.methods.guard.evolution import Ascent, estimated_gradient, perturbations
@@ -48,7 +49,7 @@ class Search:
     def baseline_quality(self) -> Tensor:
         """U0: the unmodified backbone's mean quality on requests like those of the search."""
         clips = self.task.progress.track(range(self.settings.baseline_clips), "GUARD: measuring the baseline")
-        measured = [self._try(self.prepared["origin"][None], "baseline", clip)[0] for clip in clips]
+        measured = [self.attempt(self.prepared["origin"][None], "baseline", clip)[0] for clip in clips]
         return torch.cat(measured)[:, MEASURES.index("mos")].mean()
 
     def run(self, saved: Mapping[str, Tensor]) -> tuple[Tensor, dict[str, JsonValue]]:
@@ -63,14 +64,18 @@ class Search:
             noise = perturbations(
                 settings.candidates, size, settings.mirrored, derive_seed(task.seed, "noise", update)
             )
-            measured, aim = self._try(self.steering(ascent.point + settings.sigma * noise), "update", update)
-            terms = reward_terms(measured, aim.impostor_level, float(self.prepared["baseline_quality"]))
+            measured, aim = self.attempt(
+                self.steering(ascent.point + settings.sigma * noise), "update", update
+            )
+            level = aim.impostor_level if settings.aim == "impostor" else -1.0
+            terms = reward_terms(measured, level, float(self.prepared["baseline_quality"]))
             variances = torch.cat([variances, terms.var(0, keepdim=True)])[:_BALANCING_UPDATES]
             rewards = terms @ self._weights(variances)
             ascent.step(estimated_gradient(rewards, noise, settings.sigma))
             if update >= settings.updates - averaged:
                 total = total + ascent.point
-            row = torch.cat([rewards.mean(0, keepdim=True), -terms[:, :1].mean(0), measured.mean(0)])
+            gap = (measured[:, :1] - aim.impostor_level).abs().mean(0)
+            row = torch.cat([rewards.mean(0, keepdim=True), gap, measured.mean(0)])
             curve = torch.cat([curve, row[None]])
             state = prefixed(self.prepared, "prepared.") | prefixed(ascent.state(), "ascent.")
             task.checkpoint.save(state | {"curve": curve, "variances": variances, "total": total})
@@ -96,13 +101,17 @@ class Search:
         weights = torch.tensor([settings.anonymity_weight, settings.wer_weight, settings.quality_weight])
         return weights / variances.mean(0).sqrt().maximum(_LEAST_SPREADS) if settings.balance else weights
 
-    def _try(self, steering: Tensor, stage: str, number: int) -> tuple[Tensor, Aim]:
+    def attempt(self, steering: Tensor, stage: str, number: int) -> tuple[Tensor, Aim]:
         """Speak one request with each steering, from the same noise, and measure the results."""
         task, seed = self.task, derive_seed(self.task.seed, stage, number)
         conditioning, aim = self._request(stage, number, seed)
-        on_device = steering.to(task.backbone.device)
-        waveforms = render(task.backbone, conditioning, seed, on_device, self.settings.steer_unconditional)
-        return measure(waveforms, task.backbone.sample_rate, aim, task.judges), aim
+        backbone, settings = task.backbone, self.settings
+        with computing_in(settings.precision, backbone.device):
+            states = sample(
+                backbone, conditioning, seed, steering.to(backbone.device), settings.steer_unconditional
+            )
+        waveforms = backbone.vocode(states, conditioning, seed)
+        return measure(waveforms, backbone.sample_rate, aim, task.judges), aim
 
     def _request(self, stage: str, number: int, seed: int) -> tuple[Conditioning, Aim]:
         """Forget speakers take turns, in a new order each round."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from unlearnbench.contracts.plugin import Settings
+from unlearnbench.contracts.plugin import Precision, Settings
 
 # What the paper states, and the plainest reading of what it leaves open.
 _PAPER = {
@@ -47,7 +47,11 @@ class GuardSettings(Settings):
     steer_unconditional: bool = True
     text_words: PositiveInt | None = 6
     """Training texts are cut to this many words."""
+    precision: Precision = "fp32"
+    """Of the flow decoder during the search. The fitted system speaks in fp32."""
 
+    aim: Literal["impostor", "lowest"] = "impostor"
+    """Where the reward wants similarity: at the impostor level, or as low as it goes."""
     anonymity_weight: NonNegativeFloat = 1.0
     wer_weight: NonNegativeFloat = 0.3
     quality_weight: NonNegativeFloat = 0.6
