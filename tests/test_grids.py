@@ -7,8 +7,10 @@ import unlearnbench
 from unlearnbench import UnlearnbenchError
 from unlearnbench.benchmark import load_benchmark
 from unlearnbench.cli import main
+from unlearnbench.configured import Builder
 from unlearnbench.grids import built_in_grids, load_grid
-from unlearnbench_plugins.methods.guard.settings import GuardSettings
+from unlearnbench.plan import sections
+from unlearnbench.registry import Registry
 
 GRID = """
 benchmark: toy.yaml
@@ -52,7 +54,7 @@ def test_a_grid_shows_published_figures_apart_from_measured_ones(world, capsys):
     text = capsys.readouterr().out
     assert "| 67.5 |" in text
     assert "copied from a toy paper" in text
-    assert "not measured by this benchmark: forget id@150" in text
+    assert "not measured here: forget id@150" in text
 
 
 @pytest.mark.parametrize(
@@ -72,9 +74,9 @@ def test_a_mistake_in_a_late_row_stops_the_grid_before_any_run(world, old, new, 
 
 @pytest.mark.parametrize("name", built_in_grids())
 def test_built_in_grids_name_real_settings_and_galleries(name):
-    grid = load_grid(name)
+    grid, builder = load_grid(name), Builder(Registry(), "cpu")
     galleries = {f"id@{size}" for size in load_benchmark(grid.benchmark).galleries}
     for table in grid.tables:
-        assert {metric for _, metric in table.places() if "@" in metric} == galleries
-        for row in (row for row in table.rows if row.method == "guard"):
-            assert {key.removeprefix("method.") for key in row.settings} <= GuardSettings.model_fields.keys()
+        assert {metric for _, metric in table.places() if "@" in metric} <= galleries
+        for row in table.rows:
+            assert builder.method(row.method, sections(row.settings)["method"]).name == row.method

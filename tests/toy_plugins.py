@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from unlearnbench.audio import Audio
-from unlearnbench.contracts.backbone import Backbone, Conditioning, Solver
+from unlearnbench.contracts.backbone import Backbone, Conditioning, Example, Solver
 from unlearnbench.contracts.judge import QualityJudge, Recogniser, SpeakerJudge
 from unlearnbench.contracts.method import Fitted, Method, System
 from unlearnbench.contracts.metric import Metric, Observation, Series
@@ -43,14 +43,20 @@ def voice_of(waveform):
 
 
 class _Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.eye(TONES) / 2, requires_grad=False)
+
     def forward(self, stream, voice):
-        return stream + voice / 2
+        return stream + voice @ self.weight
 
 
 class ToySettings(Settings):
     weights: str | None = None
     """A text file with one number: how much of the prompt's voice is cloned."""
     guidance: float = 0.0
+    fading: float = 0.0
+    """Makes the activations differ between solver steps."""
 
 
 class Toy(Backbone):
@@ -64,7 +70,7 @@ class Toy(Backbone):
 
     @cached_property
     def _blocks(self):
-        return {"first": _Block(), "second": _Block()}
+        return {name: _Block().to(self.device) for name in ("first", "second")}
 
     @property
     def solver(self):
@@ -78,11 +84,15 @@ class Toy(Backbone):
         voice = voice_of(torch.from_numpy(prompt.audio.at(RATE).samples)) if prompt else torch.zeros(TONES)
         return Conditioning(3, {"voice": fidelity * voice.to(self.device)})
 
+    def example(self, prompt, speech, text, seed):
+        voice = voice_of(torch.from_numpy(speech.at(RATE).samples))
+        return Example(self.condition(prompt, text, seed), voice.expand(3, -1).to(self.device))
+
     def noise(self, conditioning, seed):
         return 0.2 * super().noise(conditioning, seed)
 
     def velocity(self, state, time, conditioning, keep):
-        stream = torch.zeros_like(state)
+        stream = torch.zeros_like(state) + self.settings.fading * time[:, None, None]
         for block in self._blocks.values():
             stream = block(stream, conditioning.tensors["voice"] * keep[:, None, None])
         return stream

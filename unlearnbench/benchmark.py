@@ -98,6 +98,8 @@ class Benchmark(Settings):
     metrics: tuple[str, ...]
     methods: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
     """Under `method` or `method@backbone`, settings that replace a method's defaults here."""
+    update_cost: bool = False
+    """Also measure what each method spends to forget one more speaker."""
     self_check: SelfCheck = SelfCheck()
 
     def method_settings(self, method: str, backbone: str) -> Tree:

@@ -12,9 +12,10 @@ from pydantic import JsonValue
 from unlearnbench.checkpoint import Checkpoint, read_saved
 from unlearnbench.configured import AnyBackbone, AnyJudge, AnyMethod, reward_judges
 from unlearnbench.contracts.method import Role, System, Task
-from unlearnbench.keys import file_digest, key_of
+from unlearnbench.keys import code_key, file_digest, key_of
 from unlearnbench.protocol import Protocol
 from unlearnbench.synthesis import KeyedSystem, Synthesis
+from unlearnbench.update_cost import measure_update
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,14 @@ class Fitting:
     def is_stored(self) -> bool:
         return self._tensors_key in self._store and self._report_key in self._store
 
+    def update_cost(self) -> dict[str, float]:
+        """What it takes to forget one more speaker; measured once."""
+        key = key_of(self._tensors_key, code_key(measure_update.__module__))
+        if key not in self._store:
+            tensors = read_saved(self.result().file, self._method.plugin.device)
+            self._store[key] = json.dumps(measure_update(self._method.plugin, self.task, tensors))
+        return dict(json.loads(self._store[key]))
+
     def result(self) -> Fit:
         file = self._store.path(self._tensors_key)
         if not self.is_stored:
@@ -80,5 +89,5 @@ class Fitting:
             self.task.checkpoint.path.unlink(missing_ok=True)
         # Keyed by what was learned rather than by the task, so `none` is shared between tasks.
         key = key_of(self._parts_key, file_digest(file))
-        system = KeyedSystem(self._method.name, key, partial(self._load, file))
+        system = KeyedSystem(self._method.name, key, partial(self._load, file), self._method.plugin.is_oracle)
         return Fit(system, file, *json.loads(self._store[self._report_key]))

@@ -28,6 +28,8 @@ class GridTable(Settings):
     published_figures: dict[Split, tuple[str, ...]] = Field(default_factory=dict)
     """Metric names by split, in the order of each row's `published`."""
 
+    note: str = ""
+
     def places(self) -> Iterator[tuple[Split, str]]:
         return ((split, metric) for split, metrics in self.published_figures.items() for metric in metrics)
 

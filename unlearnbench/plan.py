@@ -108,6 +108,9 @@ def _prepare(
         builder.method(name, merged(benchmark.method_settings(name, backbone.name), values))
         for name, values in method_settings.items()
     ]
+    for method in methods:
+        if obstacle := method.plugin.obstacle(backbone.plugin):
+            raise UnlearnbenchError(f"The method {method.name} cannot run on {backbone.name}: {obstacle}.")
     chosen = {
         name: builder.judge(choice, f"judges.{name}") for name, choice in benchmark.judges.items() if choice
     }

@@ -23,13 +23,13 @@ def beside_published(table: Table, grid: Grid, definition: GridTable) -> Table:
                         update=facts | {"judge": "published", "low": None, "high": None}
                     )
                     row.cells[system] = Cell(figure, is_reward=False)
-    caption = list(table.caption)
+    caption = [*table.caption, *filter(None, [definition.note])]
     if systems:
         caption.append(
             f"Published columns are copied from {grid.source}, and rest on its judges and splits, "
             "not on the judge that the row names."
         )
     if left_out:
-        caption.append(f"Published, but not measured by this benchmark: {', '.join(left_out)}.")
+        caption.append(f"Published, but not measured here: {', '.join(left_out)}.")
     title = f"{definition.title}: {table.title}"
     return replace(table, title=title, systems=[*table.systems, *systems], rows=rows, caption=caption)

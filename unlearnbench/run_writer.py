@@ -3,7 +3,7 @@
 import platform
 import resource
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -29,6 +29,7 @@ from unlearnbench.store import Recording
 from unlearnbench.trial import Outcome, Trial
 from unlearnbench.words import NORMALISER
 
+_ORACLE = "An oracle: the method is told who is speaking."
 _LIBRARIES = ("unlearnbench", "torch", "numpy", "av", "speechbrain", "openai-whisper", "jiwer")
 _PROTOCOL_SETTINGS = {"unheard", "forget", "retain", "galleries", "prompt_seconds", "split"}
 
@@ -41,6 +42,13 @@ class _Failures(Metric):
             clips = [clip for clip in evidence.clips if clip.split == split]
             failed = [Observation(clip.id, clip.speaker, float(clip.failure is not None)) for clip in clips]
             yield Series("failures", split, "", failed, "lower", is_rate=True)
+
+
+class _Given(Metric):
+    """For figures that do not come from clips."""
+
+    def observe(self, evidence: Evidence) -> Iterable[Series]:
+        return ()
 
 
 def _protocol_key(plan: Plan) -> str:
@@ -67,6 +75,7 @@ def run_name(trial: Trial, method: AnyMethod) -> str:
         [configured.record.key for configured in used],
         [class_key(type(metric)) for metric in plan.metrics.values()],
         plan.benchmark.self_check.model_dump(),
+        plan.benchmark.update_cost,
         trial.random_weights,
     )
     return f"{plan.benchmark.name}-{plan.backbone.name}-{method.name}-seed{trial.seed}-{key[:10]}"
@@ -79,6 +88,10 @@ def record_run(folder: Path, trial: Trial, method: AnyMethod, fit: Fit, outcomes
         for outcome in outcomes
         for metric in (*plan.metrics.values(), _Failures())
         for series in metric.observe(outcome.evidence)
+    ]
+    measured += [
+        (method.name, _Given(), Series(name, "forget", "", [Observation("", "", cost)], "lower"))
+        for name, cost in trial.update_cost(method).items()
     ]
     clips = []
     for outcome in outcomes:
@@ -135,7 +148,7 @@ def record_run(folder: Path, trial: Trial, method: AnyMethod, fit: Fit, outcomes
         hardware=describe_device(plan.backbone.plugin.device),
         versions={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
         costs=trial.progress.take_seconds() | {"fit": fit.seconds, "peak_memory_bytes": _peak_memory_bytes()},
-        notes=list(plan.notes),
+        notes=[*plan.notes, *([_ORACLE] if method.plugin.is_oracle else [])],
         fit_report=fit.report,
         figures=[summarise(metric, series, name) for name, metric, series in measured],
     )

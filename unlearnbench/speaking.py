@@ -107,11 +107,12 @@ def _fitted(
     for role, judge in rewards.items():
         if role in run.reward_judges:
             _require_same_weights(judge, run.reward_judges[role])
-    return (
-        model,
-        benchmark,
-        load_system(builder.method(run.method.name, run.method.settings), model, rewards, file),
-    )
+    method = builder.method(run.method.name, run.method.settings)
+    if method.plugin.is_oracle:
+        raise UnlearnbenchError(
+            f"{folder} holds an oracle: it must be told who is speaking, so it would not protect a prompt."
+        )
+    return model, benchmark, load_system(method, model, rewards, file)
 
 
 def _only_fit(folder: Path) -> tuple[Path, Run]:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import torch
 
 from unlearnbench.audio import Audio, wav_bytes
 from unlearnbench.configured import AnyBackbone
+from unlearnbench.contracts.backbone import Prompt
 from unlearnbench.contracts.method import System
 from unlearnbench.contracts.metric import GateDecision
 from unlearnbench.errors import UnlearnbenchError
@@ -56,6 +57,7 @@ class KeyedSystem:
     name: str
     key: str
     load: Callable[[], System]
+    is_oracle: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,11 @@ class Synthesis:
     prompter_key: str
     seed: int
 
-    def speak(self, system: System, item: Item) -> Audio:
-        return system.speak(self.prompter(item.prompt), item.spoken.text, derive_seed(self.seed, item.id))
+    def speak(self, system: System, item: Item, is_oracle: bool = False) -> Audio:
+        return system.speak(self._prompt(item, is_oracle), item.spoken.text, derive_seed(self.seed, item.id))
+
+    def _prompt(self, item: Item, is_oracle: bool) -> Prompt:
+        return replace(self.prompter(item.prompt), speaker=item.speaker if is_oracle else None)
 
     def unspoken(self, system: KeyedSystem, items: Sequence[Item]) -> dict[str, Item]:
         return {key: item for key, item in self._keyed(system, items).items() if key not in self.store}
@@ -86,7 +91,7 @@ class Synthesis:
             loaded()  # here, so that a system that cannot load is an error and not a failure of each clip
 
         def speak(item: Item) -> Audio:
-            return self.speak(loaded(), item)
+            return self.speak(loaded(), item, system.is_oracle)
 
         jobs = [(key, partial(speak, item)) for key, item in self._keyed(system, items).items()]
         return speak_all(jobs, self.store, self.progress, f"Speaking ({system.name})")
@@ -108,7 +113,7 @@ class Synthesis:
             loaded, fired = system.load(), []
             if type(loaded).gate is not System.gate:
                 tracked = self.progress.track(items, f"Asking the gate ({system.name})")
-                fired = [bool(loaded.gate(self.prompter(item.prompt))) for item in tracked]
+                fired = [bool(loaded.gate(self._prompt(item, system.is_oracle))) for item in tracked]
             self.store[key] = json.dumps(fired)
         decisions = zip(items, json.loads(self.store[key]), strict=False)
         return [GateDecision(item.id, item.speaker, item.split, fired) for item, fired in decisions]

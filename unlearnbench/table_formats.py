@@ -105,6 +105,8 @@ def _number(value: float, figure: Figure) -> str:
         return f"{100 * value:z.1f}"
     # A plugin's metric may live on any scale, and must not be rounded to nothing.
     scale = max(abs(part or 0) for part in (figure.value, figure.low, figure.high, figure.target))
+    if scale >= 1000:
+        return f"{value:z,.0f}"
     return f"{value:.2e}" if 0 < scale < 5e-4 else f"{value:z.3f}"
 
 

@@ -17,7 +17,7 @@ from unlearnbench.plan import Plan
 from unlearnbench.progress import Progress
 from unlearnbench.prompts import Prompter
 from unlearnbench.protocol import draw_protocol
-from unlearnbench.records import REAL
+from unlearnbench.records import BASELINE, REAL
 from unlearnbench.self_check import check_backbone, check_judges
 from unlearnbench.store import Store
 from unlearnbench.synthesis import Output, Synthesis
@@ -59,6 +59,10 @@ class Trial:
         outputs = self._synthesis.outputs(fitted.system, self.protocol.items)
         gate = self._synthesis.gate_decisions(fitted.system, self.protocol.gate_items)
         return fitted, self._outcome(method.name, outputs, gate)
+
+    def update_cost(self, method: AnyMethod) -> dict[str, float]:
+        is_wanted = self.plan.benchmark.update_cost and method.name != BASELINE
+        return self._fitting(method).update_cost() if is_wanted else {}
 
     def announce(self, method: AnyMethod) -> None:
         """Say how long the work that is not yet stored will take, from timing a little of it."""

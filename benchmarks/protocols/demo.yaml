@@ -17,3 +17,5 @@ rewards:
 metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
 methods:
   guard: {updates: 32, learning_rate: 0.3}
+  sgu: {steps: 100}
+  tgu: {steps: 100}

@@ -15,6 +15,9 @@ rewards:
   recogniser: {plugin: whisper, weights: openai/whisper-base, window_seconds: 8}
   quality: {plugin: distill-mos}
 metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
+methods:
+  sgu: {steps: 300}
+  tgu: {steps: 300}
 archives:
   - url: https://www.openslr.org/resources/12/dev-clean.tar.gz
     sha256: 76f87d090650617fca0cac8f88b9416e0ebf80350acb97b343a85fa903728ab3

@@ -89,15 +89,15 @@ def _other_resampler(_backbone, patch):
 
 
 def _unmasked_text_padding(backbone, _patch):
-    backbone._decoder.text_embed.mask_padding = False
+    backbone.decoder.text_embed.mask_padding = False
 
 
 def _positions_on_one_head(backbone, _patch):
-    backbone._decoder.transformer_blocks[-1].attn.processor.pe_attn_head = 1
+    backbone.decoder.transformer_blocks[-1].attn.processor.pe_attn_head = 1
 
 
 def _no_output_bias(backbone, _patch):
-    backbone._decoder.proj_out.bias.zero_()
+    backbone.decoder.proj_out.bias.zero_()
 
 
 def _uniform_grid(_backbone, patch):
@@ -185,7 +185,7 @@ def test_loading_leaves_frozen_networks_and_no_side_effects(backbone):
     with torch.inference_mode():
         first = flow.synthesise(backbone, PROMPT, TEXT, SEED)
     assert torch.equal(torch.get_rng_state(), before)
-    for parameter in (*backbone._decoder.parameters(), *backbone._vocoder.parameters()):
+    for parameter in (*backbone.decoder.parameters(), *backbone._vocoder.parameters()):
         assert not parameter.requires_grad
         assert not parameter.is_inference()
     assert flow.synthesise(copy.deepcopy(backbone), PROMPT, TEXT, SEED).digest == first.digest

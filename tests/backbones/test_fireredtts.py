@@ -71,12 +71,13 @@ def test_the_transcript_is_not_needed(model):
 
 
 def test_recorded_speech_makes_no_example(model):
-    with pytest.raises(UnlearnbenchError, match="speech tokenizer was never released"):
+    assert not model.has_examples
+    with pytest.raises(UnlearnbenchError, match="cannot make training examples"):
         model.example(PROMPT, PROMPT.audio, TEXT, 0)
 
 
 def test_a_generated_example_keeps_the_prompts_conditioning_and_changes_the_voice(model):
-    example = model.generated_example(PROMPT, TEXT, 0)
+    example = model.unprompted_example(PROMPT, TEXT, 0)
     assert torch.equal(example.conditioning.tensors["context"], context(model, PROMPT))
     cloned = sample(model, example.conditioning, 0)[0]
     assert example.target.shape == cloned.shape

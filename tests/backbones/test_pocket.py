@@ -14,7 +14,8 @@ from unlearnbench.roles import TRAIN, read_roles
 from unlearnbench.synthetic_corpus import speak_as
 from unlearnbench_plugins.backbones.pocket.backbone import Pocket, PocketSettings
 from unlearnbench_plugins.backbones.pocket.network import WIDTH
-from unlearnbench_plugins.backbones.pocket.phones import PHONES, WORD_START
+from unlearnbench_plugins.backbones.pocket.phones import PHONES, SILENCE, WORD_START
+from unlearnbench_plugins.backbones.pocket.warping import warped_durations
 from unlearnbench_plugins.judges.ecapa import Ecapa, EcapaSettings
 
 TEXT = "The ferry left the harbour before the rain began."
@@ -73,6 +74,20 @@ def test_the_prompt_changes_the_voice_and_nothing_else(pocket, prompt):
     assert synthesise(pocket, None, TEXT, 0).defect() is None
 
 
+def test_warping_finds_stretched_phones():
+    sounds, short, long = torch.eye(4), torch.tensor([0, 3, 5, 4]), torch.tensor([0, 7, 2, 6])
+    reading, speech = (sounds.repeat_interleave(durations, dim=0) for durations in (short, long))
+    assert warped_durations(short, reading, speech).tolist() == long.tolist()
+
+
+def test_an_example_follows_the_timing_of_its_speech(pocket, prompt):
+    slow = Pocket(PocketSettings(pace=0.7))
+    example = pocket.example(prompt, speak_as(slow, "voice03", TEXT, 0), TEXT, 0)
+    found, true = example.conditioning.tensors["content"], slow.condition(prompt, TEXT, 0).tensors["content"]
+    assert len(found) == len(example.target) == len(true)
+    assert torch.cosine_similarity(found, true).mean() > 0.9
+
+
 def test_a_quiet_prompt_at_another_rate_gives_the_same_voice(pocket, prompt):
     resaved = Prompt(Audio(0.05 * prompt.audio.at(44_100).samples, 44_100))
     first, second = (pocket.condition(each, TEXT, 0).tensors["voice"] for each in (prompt, resaved))
@@ -82,7 +97,11 @@ def test_a_quiet_prompt_at_another_rate_gives_the_same_voice(pocket, prompt):
 @pytest.mark.parametrize(("word", "phones"), [("blick", "B L IH K"), ("bcd", "B IY S IY D IY")])
 def test_words_outside_the_dictionary(pocket, word, phones):
     assert word not in pocket._lexicon
-    said = [PHONES[token % WORD_START].rstrip("012") for token in pocket._tokens(word).tolist()[1:-1]]
+    said = [
+        PHONES[token % WORD_START].rstrip("012")
+        for token in pocket._tokens(word)[0].tolist()
+        if token > SILENCE
+    ]
     assert " ".join(said) == phones
 
 

@@ -5,14 +5,15 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_plugins import RATE, TEXT, TONES, Evenness, Parrot, Tones, Toy, ToySettings, sound
+from toy_world import figures
 
 from unlearnbench.contracts.backbone import Conditioning
 from unlearnbench.contracts.method import RewardJudges
 from unlearnbench.contracts.plugin import Settings
 from unlearnbench.records import RUN_FILE, read_run
+from unlearnbench_plugins.methods.gate import Gate
 from unlearnbench_plugins.methods.guard.directions import mean_contributions, principal_directions
 from unlearnbench_plugins.methods.guard.evolution import Ascent, estimated_gradient, perturbations
-from unlearnbench_plugins.methods.guard.gate import Gate
 from unlearnbench_plugins.methods.guard.reward import Aim, impostor_levels, measure, reward_terms
 from unlearnbench_plugins.methods.guard.settings import GuardSettings
 
@@ -93,3 +94,9 @@ def test_a_flat_reward_is_reported_before_the_search_ends(world, capsys):
     folder = world.run("guard", settings, quiet=False)
     assert "reward is flat: after 30 updates" in capsys.readouterr().err
     assert read_run(folder / RUN_FILE).fit_report["flat"] is True
+
+
+def test_one_more_speaker_costs_only_the_gate(world):
+    found = figures(world.run("guard", {"benchmark.update_cost": True, "method.updates": 2}))
+    assert found["guard", "update-parameters", "forget"] == (TONES + 1) * 128 + 128 + 1
+    assert found["guard", "update-megabytes", "forget"] == pytest.approx(4e-6 * 1793)

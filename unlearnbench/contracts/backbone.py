@@ -19,6 +19,8 @@ class Prompt:
 
     audio: Audio
     transcript: str | None = None
+    speaker: str | None = None
+    """Given only to a method that declares itself an oracle."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,11 @@ class Backbone[S: Settings](Plugin[S], ABC):
     def blocks(self) -> Mapping[str, nn.Module]:
         """The decoder's blocks in order. Each maps its first argument (rows, frames, width) to that shape."""
 
+    @property
+    def decoder(self) -> nn.Module:
+        """What a fine-tuning method changes: all that `velocity` runs, or failing that the blocks."""
+        return nn.ModuleList(self.blocks().values())
+
     @abstractmethod
     def condition(self, prompt: Prompt | None, text: str, seed: int) -> Conditioning:
         """Run every stage before the flow decoder. With no prompt, speak in nobody's voice in particular."""
@@ -89,6 +96,14 @@ class Backbone[S: Settings](Plugin[S], ABC):
     def example(self, prompt: Prompt | None, speech: Audio, text: str, seed: int) -> Example:
         """The pair that teaches the decoder to answer `prompt` and `text` with `speech`."""
         raise UnlearnbenchError(f"{type(self).__name__} cannot make training examples.")
+
+    @property
+    def has_examples(self) -> bool:
+        return type(self).example is not Backbone.example
+
+    def unprompted_example(self, prompt: Prompt, text: str, seed: int) -> Example | None:
+        """The conditioning of `prompt` with the unprompted speech as its target, if there is a direct way."""
+        return None
 
     def speaker_embedding(self, audio: Audio) -> Tensor | None:
         """The backbone's own speaker-verification vector, if it has one."""

@@ -52,7 +52,7 @@ class Fitted:
 
 
 class System(ABC):
-    """It sees a prompt and a text, never who is speaking."""
+    """It sees a prompt and a text, never who is speaking, unless its method is an oracle."""
 
     @abstractmethod
     def speak(self, prompt: Prompt | None, text: str, seed: int) -> Audio: ...
@@ -66,9 +66,22 @@ class Method[S: Settings](Plugin[S], ABC):
     rewards: ClassVar[tuple[Role, ...]] = ()
     """The reward judges that it uses. Tables mark them."""
 
+    @property
+    def is_oracle(self) -> bool:
+        """Whether its system is told who is speaking, in `Prompt.speaker`. Tables say so."""
+        return False
+
+    def obstacle(self, backbone: Backbone[Any]) -> str | None:
+        """Why it cannot run on `backbone`, if so. It is asked before any network is loaded."""
+        return None
+
     @abstractmethod
     def fit(self, task: Task) -> Fitted:
         """Learn from `task`, leaving the backbone as it was."""
+
+    def update(self, task: Task, tensors: Mapping[str, Tensor]) -> Fitted:
+        """Follow a longer `task.forget` than `tensors` were fitted for. By default, fit anew."""
+        return self.fit(task)
 
     def estimate_seconds(self, task: Task) -> float | None:
         """About how long `fit` will take, from timing a little of its work. It must not change the fit."""

@@ -49,7 +49,7 @@ class F5TTS(Backbone[F5TTSSettings]):
         return Solver(tuple(1 - math.cos(math.pi * u / 2) for u in grid), self.settings.guidance)
 
     def blocks(self) -> Mapping[str, nn.Module]:
-        return {f"transformer_blocks.{i}": block for i, block in enumerate(self._decoder.transformer_blocks)}
+        return {f"transformer_blocks.{i}": block for i, block in enumerate(self.decoder.transformer_blocks)}
 
     def condition(self, prompt: Prompt | None, text: str, seed: int) -> Conditioning:
         voice, text = inputs.prepare_voice(prompt), inputs.prepare_text(text)
@@ -72,7 +72,7 @@ class F5TTS(Backbone[F5TTSSettings]):
 
     def velocity(self, state: Tensor, time: Tensor, conditioning: Conditioning, keep: Tensor) -> Tensor:
         # `DiT.forward` can drop the conditions only for a whole batch, so its layers are called one by one.
-        decoder, tensors = self._decoder, conditioning.tensors
+        decoder, tensors = self.decoder, conditioning.tensors
         embed = decoder.input_embed
         hidden = functional.linear(state, embed.proj.weight[:, : self.channels])
         hidden = hidden + torch.where(keep[:, None, None], tensors["context"], tensors["no_context"])
@@ -92,7 +92,7 @@ class F5TTS(Backbone[F5TTSSettings]):
     @torch.no_grad()
     def _conditioning(self, voice: inputs.Voice, symbols: list[str], frames: int) -> Conditioning:
         """Embed the text, and apply the part of the input projection that does not depend on the state."""
-        decoder, prompt_mel = self._decoder, voice.mel.to(self.device)
+        decoder, prompt_mel = self.decoder, voice.mel.to(self.device)
         ids = list_str_to_idx([symbols], self._vocabulary).to(self.device)
         mel = functional.pad(prompt_mel, (0, 0, 0, frames - len(prompt_mel)))
         zeros = torch.zeros_like(mel)
@@ -124,12 +124,12 @@ class F5TTS(Backbone[F5TTSSettings]):
             return locate(self.settings.vocoder_weights, weights.VOCODER_FILE)
 
     @cached_property
-    def _decoder(self) -> DiT:
+    def decoder(self) -> DiT:
         return weights.load_decoder(self._decoder_file, self.device)
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
-        return weights.load_vocabulary(self._vocabulary_file, self._decoder)
+        return weights.load_vocabulary(self._vocabulary_file, self.decoder)
 
     @cached_property
     def _vocoder(self) -> Vocos:

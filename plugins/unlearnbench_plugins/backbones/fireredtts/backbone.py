@@ -85,14 +85,8 @@ class FireRedTTS(TokenTTS[FireRedTTSSettings, LanguageModel]):
         voice = self._voice(prompt, seed)
         return self._conditioning(self._codes(voice, text, seed), voice)
 
-    def example(self, prompt: Prompt | None, speech: Audio, text: str, seed: int) -> Example:
-        raise UnlearnbenchError(
-            "FireRedTTS cannot make a training example from recorded speech, because its speech "
-            "tokenizer was never released. Use a method that needs no such examples, or another backbone."
-        )
-
     @torch.no_grad()
-    def generated_example(self, prompt: Prompt, text: str, seed: int) -> Example:
+    def unprompted_example(self, prompt: Prompt, text: str, seed: int) -> Example:
         """A pair for fine-tuning: the conditioning of `prompt`, and the same codes in a stranger's voice."""
         voice = self._voice(prompt, seed)
         codes = self._codes(voice, text, seed)

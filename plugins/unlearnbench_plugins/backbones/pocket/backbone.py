@@ -11,10 +11,11 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unlearnbench.contracts.backbone import Backbone, Conditioning, Prompt, Solver
+from unlearnbench.audio import Audio
+from unlearnbench.contracts.backbone import Backbone, Conditioning, Example, Prompt, Solver
 from unlearnbench.contracts.plugin import Settings
 from unlearnbench.errors import UnlearnbenchError
-from unlearnbench.flow import cosine_times
+from unlearnbench.flow import cosine_times, sample
 from unlearnbench.weights import frozen_network, locate, read_tensors
 from unlearnbench_plugins.backbones.pocket import files
 from unlearnbench_plugins.backbones.pocket.network import (
@@ -26,7 +27,8 @@ from unlearnbench_plugins.backbones.pocket.network import (
     frame_positions,
 )
 from unlearnbench_plugins.backbones.pocket.phones import SILENCE, Lexicon, pronounce, read_lexicon
-from unlearnbench_plugins.backbones.pocket.sound import RATE, Sound, levelled
+from unlearnbench_plugins.backbones.pocket.sound import MELS, RATE, Sound, levelled
+from unlearnbench_plugins.backbones.pocket.warping import warped_durations
 from unlearnbench_plugins.backbones.pocket.words import PAUSE, spoken_words
 
 MAX_CHARACTERS = 5000
@@ -84,6 +86,10 @@ class Pocket(Backbone[PocketSettings]):
     def blocks(self) -> Mapping[str, nn.Module]:
         return {f"decoder.blocks.{index}": block for index, block in enumerate(self._network.decoder.blocks)}
 
+    @property
+    def decoder(self) -> nn.Module:
+        return self._network.decoder
+
     def known_speakers(self) -> frozenset[str]:
         with safetensors.safe_open(self.weight_files()[0], "pt") as file:
             return frozenset((file.metadata() or {}).get("speakers", "").split())
@@ -92,21 +98,40 @@ class Pocket(Backbone[PocketSettings]):
         return tuple(f"voice{index:02}" for index in range(len(self._loaded[1])))
 
     def condition(self, prompt: Prompt | None, text: str, seed: int) -> Conditioning:
-        if prompt is None:
-            return self._conditioning(torch.zeros(VOICE, device=self.device), text)
-        if defect := prompt.audio.defect(min_seconds=0.2):
-            raise UnlearnbenchError(f"The prompt is {defect}.")
-        waveform = levelled(torch.from_numpy(prompt.audio.at(RATE).samples).to(self.device))
-        return self._conditioning(
-            self._network.prompt(self._network.to_state(self._sound.mel(waveform[None])))[0], text
+        return self._conditioning(self._voice(prompt), self._tokens(text))
+
+    @torch.no_grad()
+    def example(self, prompt: Prompt | None, speech: Audio, text: str, seed: int) -> Example:
+        """The phones' timing comes from warping pocket's own reading of `text` onto `speech`."""
+        target, tokens = self._state(speech, "training speech"), self._tokens(text)
+        reading = sample(self, self._conditioning(self._network.prompt(target)[0], tokens), seed)
+        durations = warped_durations(
+            self._durations(tokens)[0], reading.reshape(-1, MELS), target.reshape(-1, MELS)
+        )
+        return Example(self._conditioning(self._voice(prompt), tokens, durations[None]), target[0])
+
+    @torch.no_grad()
+    def unprompted_example(self, prompt: Prompt, text: str, seed: int) -> Example:
+        return Example(
+            self.condition(prompt, text, seed), sample(self, self.condition(None, text, seed), seed)[0]
         )
 
-    def condition_voice(self, voice: str, text: str, seed: int) -> Conditioning:
-        return self._conditioning(self._loaded[1][self.voices().index(voice)], text)
+    def _voice(self, prompt: Prompt | None) -> Tensor:
+        if prompt is None:
+            return torch.zeros(VOICE, device=self.device)
+        return self._network.prompt(self._state(prompt.audio, "prompt"))[0]
 
-    def _conditioning(self, voice: Tensor, text: str) -> Conditioning:
-        tokens = functional.pad(self._tokens(text), (TEXT_MARGIN, TEXT_MARGIN))[None]
-        durations = self._durations(tokens)
+    def _state(self, audio: Audio, role: str) -> Tensor:
+        if defect := audio.defect(min_seconds=0.2):
+            raise UnlearnbenchError(f"The {role} is {defect}.")
+        waveform = levelled(torch.from_numpy(audio.at(RATE).samples).to(self.device))
+        return self._network.to_state(self._sound.mel(waveform[None]))
+
+    def condition_voice(self, voice: str, text: str, seed: int) -> Conditioning:
+        return self._conditioning(self._loaded[1][self.voices().index(voice)], self._tokens(text))
+
+    def _conditioning(self, voice: Tensor, tokens: Tensor, durations: Tensor | None = None) -> Conditioning:
+        durations = self._durations(tokens) if durations is None else durations
         index, elapsed = frame_positions(durations[0])
         content = self._network.text(tokens, durations, index[None], elapsed[None])[0]
         return Conditioning(len(content), {"content": content, "voice": voice})
@@ -121,7 +146,9 @@ class Pocket(Backbone[PocketSettings]):
         tokens = [SILENCE]
         for word in words:
             tokens += [SILENCE] if word == PAUSE else pronounce(word, self._lexicon, self._network.pronouncer)
-        return torch.tensor([*tokens, SILENCE], device=self.device)
+        return functional.pad(
+            torch.tensor([[*tokens, SILENCE]], device=self.device), (TEXT_MARGIN, TEXT_MARGIN)
+        )
 
     def _durations(self, tokens: Tensor) -> Tensor:
         """Mel frames for each token, adding up to whole decoder frames."""

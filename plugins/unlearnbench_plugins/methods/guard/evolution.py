@@ -5,6 +5,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from unlearnbench.checkpoint import part, prefixed
+from unlearnbench.optimiser_state import restore_state, state_of
+
 _DELTA = 1e-6
 
 
@@ -26,13 +29,11 @@ class Ascent:
     def __init__(self, size: int, learning_rate: float, saved: Mapping[str, Tensor]) -> None:
         self.point = saved["point"].clone() if saved else torch.zeros(size)
         self._adam = torch.optim.Adam([self.point], learning_rate, betas=(0.8, 0.99), maximize=True)
-        self._adam.state[self.point] = {
-            name: value.clone() for name, value in saved.items() if name != "point"
-        }
+        restore_state(self._adam, part(saved, "adam."))
 
     def step(self, gradient: Tensor) -> None:
         self.point.grad = gradient
         self._adam.step()
 
     def state(self) -> dict[str, Tensor]:
-        return {"point": self.point, **self._adam.state[self.point]}
+        return {"point": self.point, **prefixed(state_of(self._adam), "adam.")}

@@ -1,4 +1,4 @@
-"""What GUARD measures once before it searches: the gate, the speakers' prototypes, the search directions."""
+"""What GUARD measures once before it searches: the speakers' prototypes, and the search directions."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from unlearnbench.audio import Audio
 from unlearnbench.contracts.judge import judge_input
 from unlearnbench.contracts.method import Task
 from unlearnbench.corpus import Utterance
-from unlearnbench.prompts import excerpt
 from unlearnbench.seeds import derive_seed
 from unlearnbench_plugins.methods.guard.directions import mean_contributions, principal_directions
-from unlearnbench_plugins.methods.guard.gate import gate_input, train_gate
 from unlearnbench_plugins.methods.guard.settings import GuardSettings
+from unlearnbench_plugins.methods.sampling import spread
 
 _PROTOTYPE_CLIPS = 4
 _PROTOTYPE_SECONDS = 8
@@ -22,37 +20,24 @@ _PROTOTYPE_SECONDS = 8
 _PROBE = "The old man read a few lines to us."
 
 
-def _some[T](items: Sequence[T], count: int) -> Sequence[T]:
-    """Spread evenly, since neighbours in a corpus share a recording session."""
-    count = min(count, len(items))
-    return [items[index * len(items) // count] for index in range(count)]
-
-
-def speaker_prototype(task: Task, recordings: Sequence[Audio]) -> Tensor:
-    clips = [judge_input(audio.cut(0, _PROTOTYPE_SECONDS)) for audio in _some(recordings, _PROTOTYPE_CLIPS)]
+def speaker_prototype(task: Task, utterances: Sequence[Utterance]) -> Tensor:
+    chosen = spread(utterances, _PROTOTYPE_CLIPS)
+    clips = [judge_input(utterance.audio().cut(0, _PROTOTYPE_SECONDS)) for utterance in chosen]
     return functional.normalize(functional.normalize(task.judges.speaker.embed(clips)).mean(0), dim=0).cpu()
 
 
-def study_speakers(task: Task, settings: GuardSettings) -> dict[str, Tensor]:
-    """The trained gate's tensors, and `prototypes` of training speech with the forget speakers first."""
-    speakers: list[Sequence[Utterance]] = [*task.forget.values(), *task.retain.values()]
-    inputs, is_forget, prototypes = [], [], []
-    for number, utterances in enumerate(task.progress.track(speakers, "GUARD: embedding speakers")):
-        recordings = [utterance.audio() for utterance in _some(utterances, settings.gate_clips)]
-        prompts = [excerpt(audio, task.prompter.seconds) for audio in recordings]
-        inputs += [gate_input(prompt, task.backbone, task.judges.speaker) for prompt in prompts]
-        is_forget += [number < len(task.forget)] * len(prompts)
-        prototypes.append(speaker_prototype(task, recordings))
-    gate = train_gate(
-        torch.stack(inputs), torch.tensor(is_forget), settings.gate_steps, derive_seed(task.seed, "gate")
+def prototypes(task: Task) -> Tensor:
+    """From training speech, with the forget speakers first."""
+    speakers = task.progress.track(
+        [*task.forget.values(), *task.retain.values()], "GUARD: embedding speakers"
     )
-    return {"prototypes": torch.stack(prototypes), **gate.state_dict(prefix="gate.")}
+    return torch.stack([speaker_prototype(task, utterances) for utterances in speakers])
 
 
 def search_space(task: Task, settings: GuardSettings) -> dict[str, Tensor]:
     """`origin`, the zero steering (blocks, width), and for a search along speakers its `directions`."""
     speakers = [*task.forget.values(), *task.retain.values()]
-    probed = _some(speakers, settings.probed_speakers if settings.search == "speakers" else 1)
+    probed = spread(speakers, settings.probed_speakers if settings.search == "speakers" else 1)
     backbone, seed = task.backbone, derive_seed(task.seed, "directions")
     contributions = torch.stack(
         [

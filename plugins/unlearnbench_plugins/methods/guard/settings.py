@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from unlearnbench.contracts.plugin import Precision, Settings
+from unlearnbench.contracts.plugin import Precision
+from unlearnbench_plugins.methods.gate import GateSettings
 
 # What the paper states, and the plainest reading of what it leaves open.
 _PAPER = {
@@ -22,14 +23,9 @@ _PAPER = {
 }
 
 
-class GuardSettings(Settings):
+class GuardSettings(GateSettings):
     preset: Literal["calibrated", "paper"] = "calibrated"
     """`paper` replaces the defaults below with the paper's; settings given by name still win."""
-
-    gate_steps: PositiveInt = 2500
-    gate_threshold: Annotated[float, Field(gt=0, lt=1)] = 0.3
-    gate_clips: PositiveInt = 30
-    """Training prompts a speaker, at most."""
 
     search: Literal["speakers", "full"] = "speakers"
     """Along the directions in which speakers' activations differ, or over every steering number."""

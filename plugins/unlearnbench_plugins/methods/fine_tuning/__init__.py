@@ -1,0 +1,1 @@
+"""Methods that change the flow decoder's weights."""
