@@ -2,11 +2,13 @@
 
 import os
 import platform
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from unlearnbench.contracts.plugin import Precision
+from unlearnbench.cpu_products import fast_products
 from unlearnbench.errors import UnlearnbenchError
 
 
@@ -41,9 +43,14 @@ def computing_in(precision: Precision, device: str) -> torch.autocast:
     return torch.autocast(torch.device(device).type, torch.bfloat16, enabled=enabled)
 
 
-def repeatable_fp32() -> AbstractContextManager[None]:
+@contextmanager
+def repeatable_fp32(device: str) -> Iterator[None]:
     """By default cuDNN rounds convolutions to TF32 and may pick algorithms that differ from run to run."""
-    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with (
+        torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+        fast_products(device),
+    ):
+        yield
 
 
 def describe_device(device: str) -> str:

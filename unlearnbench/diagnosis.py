@@ -88,7 +88,7 @@ def _clone(builder: Builder, backbone: AnyBackbone) -> str:
         reward_judges(builder.rewards(dict(demo.rewards))),
         builder.backbone(demo.synthetic.backbone, {}),
     )
-    with repeatable_fp32():
+    with repeatable_fp32(builder.device):
         own, other = (
             speak_as(speaker.plugin, voice, _PROMPT_TEXT, 0) for voice in speaker.plugin.voices()[:2]
         )

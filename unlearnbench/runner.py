@@ -41,7 +41,7 @@ def run(
     methods, backbones = ([names] if isinstance(names, str) else names for names in (method, backbone))
     folder = Path(corpus).expanduser() if corpus else None
     folders = []
-    with repeatable_fp32():
+    with repeatable_fp32(builder.device):
         for plan in make_plans(
             builder, methods, backbones, benchmark, folder, settings or {}, store, progress
         ):

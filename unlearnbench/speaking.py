@@ -42,7 +42,7 @@ def speak(
     given = sections(settings or {}, ("backbone", "rewards"))
     recording = _prompt_audio(Path(prompt).expanduser()) if prompt else None
     target = _target(Path(out).expanduser(), prompt) if out else None
-    with repeatable_fp32(), torch.no_grad():
+    with repeatable_fp32(builder.device), torch.no_grad():
         if run:
             model, benchmark, system = _fitted(builder, Path(run).expanduser(), backbone, given)
         else:

@@ -2,9 +2,11 @@
 
 import math
 import random
+from typing import Any
 
 import torch
 import torchaudio
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -27,6 +29,7 @@ _SPEEDS = (range(38, 43), range(31, 34), range(48, 53))
 _GROUPS = (0, 0, 1, 2)
 _CROP_FRAMES = math.ceil(_SAMPLES * _SPEEDS[-1].stop / _SPEED_UNIT / HOP)
 _SIZE, _MARGIN, _SCALE = 192, 0.2, 30
+_REFIT_BATCHES = 150
 
 
 def _some(rows: Tensor, share: float) -> Tensor:
@@ -63,14 +66,17 @@ class Classifier(nn.Module):
             {str(s): torchaudio.transforms.Resample(s, _SPEED_UNIT) for speeds in _SPEEDS for s in speeds}
         )
 
-    def losses(self, rows: int) -> dict[str, Tensor]:
+    def _batch(self, rows: int) -> tuple[Tensor, Tensor]:
         stream, crops, classes = self.stream, [], []
         for group in _GROUPS:
             chapters = stream.draw_chapters(rows // len(_GROUPS))
             crop = stream.crop(stream.draw_starts(chapters, _CROP_FRAMES), _CROP_FRAMES)
             crops.append(self.resamplers[str(random.choice(_SPEEDS[group]))](crop)[:, :_SAMPLES])
             classes.append(stream.chapter_speakers[chapters] + group * len(stream.speakers))
-        features, labels = self.judge.features(_in_other_rooms(torch.cat(crops))), torch.cat(classes)
+        return self.judge.features(_in_other_rooms(torch.cat(crops))), torch.cat(classes)
+
+    def losses(self, rows: int) -> dict[str, Tensor]:
+        features, labels = self._batch(rows)
         for axis, widest in ((1, 20), (2, 10)):
             features = torchaudio.functional.mask_along_axis_iid(features, widest, 0.0, axis)
         with computing_in("auto", str(features.device)):
@@ -80,10 +86,27 @@ class Classifier(nn.Module):
         logits = _SCALE * cosines.scatter(1, labels[:, None], (own.acos() + _MARGIN).cos())
         return {"speakers": functional.cross_entropy(logits, labels)}
 
+    @torch.no_grad()
+    def refit_last_layer(self) -> None:
+        """Discriminant analysis gives in closed form what a short training leaves unfinished."""
+        encoder: Any = self.judge.encoder
+        pooled, labels = [], []
+        with encoder.fc.register_forward_pre_hook(lambda _, args: pooled.append(args[0].flatten(1).cpu())):
+            for _ in range(_REFIT_BATCHES):
+                features, classes = self._batch(64)
+                with computing_in("auto", str(features.device)):
+                    encoder(features)
+                labels.append(classes.cpu())
+        analysis = LinearDiscriminantAnalysis("eigen", shrinkage=0.02)
+        analysis.fit(inputs := torch.cat(pooled).double(), torch.cat(labels))
+        axes = torch.from_numpy(analysis.scalings_[:, :_SIZE].T.copy())
+        encoder.fc.conv.weight.copy_(axes[..., None])
+        encoder.fc.conv.bias.copy_(-axes @ inputs.mean(0))
+
 
 def main() -> None:
-    parser = recipe_parser(__doc__, minutes=5, batch=256)
-    parser.add_argument("--width", type=int, default=256, help="channels; a multiple of 8")
+    parser = recipe_parser(__doc__, minutes=11, batch=48)
+    parser.add_argument("--width", type=int, default=128, help="channels; a multiple of 8")
     arguments = parser.parse_args()
     set_up_training()
     stream = SpeechStream(training_utterances(arguments.corpus), arguments.device, _CROP_FRAMES)
@@ -93,6 +116,7 @@ def main() -> None:
     steps = train(
         model, [optimiser], lambda: model.losses(arguments.batch), 60 * arguments.minutes, checkpoint
     )
+    model.refit_last_layer()
     facts = {"speakers": " ".join(stream.speakers), "steps": str(steps), "batch": str(arguments.batch)}
     save_half(model.judge.encoder.state_dict(), arguments.out / OWN_FILE, facts)
 

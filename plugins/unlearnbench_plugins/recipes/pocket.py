@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
+import safetensors
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -164,12 +165,22 @@ def _optimisers(network: PocketNetwork, readers: nn.Module) -> list[torch.optim.
     ]
 
 
+def _load_shipped(network: PocketNetwork) -> int:
+    """Returns the number of steps that the weights have had."""
+    with safetensors.safe_open(files.SHIPPED / files.NETWORK, "pt") as file:
+        network.load_state_dict({name: file.get_tensor(name) for name in network.state_dict()})
+        return int(file.metadata()["steps"])
+
+
 def main() -> None:
-    arguments = recipe_parser(__doc__, minutes=58, batch=32).parse_args()
+    parser = recipe_parser(__doc__, minutes=62, batch=32)
+    parser.add_argument("--continued", action="store_true", help="start from the shipped weights")
+    arguments = parser.parse_args()
     set_up_training()
     out, seconds = arguments.out, 60 * arguments.minutes
     utterances = training_utterances(arguments.corpus)
     network = PocketNetwork().to(arguments.device)
+    earlier_steps = _load_shipped(network) if arguments.continued else 0
     write_lexicon(out / files.LEXICON)
     lexicon = read_lexicon(out / files.LEXICON)
     train_pronouncer(network.pronouncer, lexicon, 8 * arguments.batch, 0.04 * seconds, out)
@@ -189,7 +200,7 @@ def main() -> None:
         voices = lessons.distant_voices()
     facts = {
         "speakers": " ".join(lessons.stream.speakers),
-        "steps": str(steps),
+        "steps": str(earlier_steps + steps),
         "batch": str(arguments.batch),
     }
     save_half({**network.state_dict(), files.VOICES: voices}, out / files.NETWORK, facts)
