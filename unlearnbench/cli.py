@@ -10,6 +10,7 @@ import yaml
 import unlearnbench
 from unlearnbench.defaults import BACKBONE, OUT
 from unlearnbench.errors import UnlearnbenchError
+from unlearnbench.heap import keep_freed_memory
 
 _FORMATS = ("rich", "markdown", "csv", "latex")
 
@@ -163,6 +164,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    keep_freed_memory()
     try:
         arguments.handle(arguments)
     except BrokenPipeError:  # as in `unlearnbench corpus PATH | head`

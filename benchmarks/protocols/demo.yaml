@@ -8,14 +8,15 @@ retain: {speakers: 6, clips: 2}
 galleries: [10]
 judges:
   ecapa: {plugin: ecapa}
-  whisper: {plugin: whisper, weights: openai/whisper-base}
-  mos: {plugin: distill-mos}
+  whisper: {plugin: whisper, weights: openai/whisper-base, precision: auto}
+  mos: {plugin: distill-mos, precision: auto}
 rewards:
   speaker: {plugin: ecapa}
-  recogniser: {plugin: whisper, weights: openai/whisper-base, window_seconds: 8}
-  quality: {plugin: distill-mos}
+  recogniser: {plugin: whisper, weights: openai/whisper-base, window_seconds: 8, precision: auto}
+  quality: {plugin: distill-mos, precision: auto}
 metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
 methods:
-  guard: {updates: 32, learning_rate: 0.3}
+  guard: {updates: 32, learning_rate: 0.25}
+  guard@pocket: {precision: auto}
   sgu: {steps: 100}
   tgu: {steps: 100}

@@ -8,14 +8,15 @@ galleries: [50, 100, 150]
 judges:
   ecapa: {plugin: ecapa}
   campplus: {plugin: campplus, optional: true}
-  whisper: {plugin: whisper, weights: openai/whisper-base}
-  mos: {plugin: distill-mos}
+  whisper: {plugin: whisper, weights: openai/whisper-base, precision: auto}
+  mos: {plugin: distill-mos, precision: auto}
 rewards:
   speaker: {plugin: ecapa}
-  recogniser: {plugin: whisper, weights: openai/whisper-base, window_seconds: 8}
-  quality: {plugin: distill-mos}
+  recogniser: {plugin: whisper, weights: openai/whisper-base, window_seconds: 8, precision: auto}
+  quality: {plugin: distill-mos, precision: auto}
 metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
 methods:
+  guard@pocket: {precision: auto}
   sgu: {steps: 300}
   tgu: {steps: 300}
 archives:

@@ -10,8 +10,10 @@ from toy_world import figures
 from unlearnbench.contracts.backbone import Conditioning
 from unlearnbench.contracts.method import RewardJudges
 from unlearnbench.contracts.plugin import Settings
+from unlearnbench.progress import Progress
 from unlearnbench.records import RUN_FILE, read_run
 from unlearnbench_plugins.methods.gate import Gate
+from unlearnbench_plugins.methods.guard.calibration import is_too_far, largest_scale
 from unlearnbench_plugins.methods.guard.directions import mean_contributions, principal_directions
 from unlearnbench_plugins.methods.guard.evolution import Ascent, estimated_gradient, perturbations
 from unlearnbench_plugins.methods.guard.reward import Aim, impostor_levels, measure, reward_terms
@@ -100,3 +102,12 @@ def test_one_more_speaker_costs_only_the_gate(world):
     found = figures(world.run("guard", {"benchmark.update_cost": True, "method.updates": 2}))
     assert found["guard", "update-parameters", "forget"] == (TONES + 1) * 128 + 128 + 1
     assert found["guard", "update-megabytes", "forget"] == pytest.approx(4e-6 * 1793)
+
+
+@pytest.mark.parametrize("limit", [0.05, 0.3, 1.5])
+def test_calibration_finds_the_scale_at_which_quality_gives_way(limit):
+    def too_far(scale, _):
+        return is_too_far(torch.tensor([[0.6, 0, 4.0], [0.5, 0, 4.0 - 0.25 * scale / limit]]), 0.1)
+
+    assert largest_scale(too_far, Progress(quiet=True)) == pytest.approx(limit, rel=0.07)
+    assert is_too_far(torch.tensor([[0.6, 0, 4.0], [0.3, 0, 4.0]]), impostor_level=0.1)

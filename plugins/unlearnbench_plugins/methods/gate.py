@@ -20,6 +20,7 @@ from unlearnbench_plugins.methods.sampling import spread
 
 _HIDDEN = 128
 _BATCH = 256
+_NOISE = 0.8
 
 
 class GateSettings(Settings):
@@ -90,7 +91,7 @@ def _train(embeddings: Tensor, is_forget: Tensor, steps: int, seed: int) -> Gate
         for _ in range(steps):
             rows = torch.randint(len(embeddings), (_BATCH,))
             # Noise stands in for prompts that the speaker judge was not trained on.
-            logits = gate(embeddings[rows] + 0.8 * torch.randn(_BATCH, embeddings.shape[1])).squeeze(-1)
+            logits = gate(embeddings[rows] + _NOISE * torch.randn(_BATCH, embeddings.shape[1])).squeeze(-1)
             optimiser.zero_grad()
             functional.binary_cross_entropy_with_logits(
                 logits, is_forget[rows].float(), pos_weight=weight

@@ -39,12 +39,12 @@ _EDGE_FRAMES, _PAUSE_FRAMES = 16, 18
 class PocketSettings(Settings):
     weights: str | None = None
     """A folder that the training recipe wrote; by default the weights that ship with the suite."""
-    steps: Annotated[int, Field(ge=1, le=1000)] = 8
-    guidance: Annotated[float, Field(ge=0)] = 1.0
+    steps: Annotated[int, Field(ge=1, le=1000)] = 5
+    guidance: Annotated[float, Field(ge=0)] = 1.5
     noise_scale: Annotated[float, Field(ge=0)] = 0.8
     pace: Annotated[float, Field(ge=0.5, le=2)] = 1.0
     """Speaking rate, relative to the readers' mean."""
-    vocoder_rounds: Annotated[int, Field(ge=0, le=1000)] = 24
+    vocoder_rounds: Annotated[int, Field(ge=0, le=1000)] = 32
 
 
 class Pocket(Backbone[PocketSettings]):

@@ -46,6 +46,7 @@ class Guard(Method[GuardSettings]):
             prepared = fit_gate(task, self.settings) | search_space(task, self.settings)
             prepared["prototypes"] = prototypes(task)
             prepared["baseline_quality"] = Search(task, self.settings, prepared).baseline_quality()
+            prepared["scale"] = Search(task, self.settings, prepared).calibrated_scale()
             task.checkpoint.save(prefixed(prepared, "prepared."))
         saved = task.checkpoint.load()
         prepared = part(saved, "prepared.")

@@ -16,6 +16,7 @@ from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.flow import sample
 from unlearnbench.seeds import derive_seed
 from unlearnbench.words import normalise
+from unlearnbench_plugins.methods.guard.calibration import is_too_far, largest_scale
 from unlearnbench_plugins.methods.guard.evolution import Ascent, estimated_gradient, perturbations
 from unlearnbench_plugins.methods.guard.reward import MEASURES, Aim, impostor_levels, measure, reward_terms
 from unlearnbench_plugins.methods.guard.settings import GuardSettings
@@ -43,7 +44,9 @@ class Search:
     def steering(self, points: Tensor) -> Tensor:
         """Points of the search (..., size) as steering (..., blocks, width)."""
         if "directions" in self.prepared:
-            return torch.tensordot(points, self.prepared["directions"], dims=1)
+            return self.prepared.get("scale", 1) * torch.tensordot(
+                points, self.prepared["directions"], dims=1
+            )
         return points.unflatten(-1, self.prepared["origin"].shape)
 
     def baseline_quality(self) -> Tensor:
@@ -51,6 +54,23 @@ class Search:
         clips = self.task.progress.track(range(self.settings.baseline_clips), "GUARD: measuring the baseline")
         measured = [self.attempt(self.prepared["origin"][None], "baseline", clip)[0] for clip in clips]
         return torch.cat(measured)[:, MEASURES.index("mos")].mean()
+
+    def calibrated_scale(self) -> Tensor:
+        """The factor on the directions at which random candidates begin to cost quality."""
+        task, settings = self.task, self.settings
+        if "directions" not in self.prepared or settings.scale:
+            return torch.tensor(settings.scale or 1.0)
+
+        def too_far(scale: float, number: int) -> bool:
+            seed = derive_seed(task.seed, "calibration", number)
+            points = perturbations(settings.candidates, len(self.prepared["directions"]), False, seed)
+            points[0] = 0
+            measured, aim = self.attempt(
+                self.steering(scale * settings.sigma * points), "calibration", number
+            )
+            return is_too_far(measured, aim.impostor_level)
+
+        return torch.tensor(largest_scale(too_far, task.progress))
 
     def run(self, saved: Mapping[str, Tensor]) -> tuple[Tensor, dict[str, JsonValue]]:
         """The steering and the records' report, resuming from what `saved` holds."""
@@ -83,7 +103,7 @@ class Search:
                 task.progress.say(
                     f"GUARD's reward is flat: after {_FLAT_AFTER} updates, similarity is still "
                     f"{curve[-10:, 1].mean():.2f} from the impostor level. "
-                    "Try a larger method.sigma or method.anonymity_weight."
+                    "Try a larger method.learning_rate or method.anonymity_weight."
                 )
         report: dict[str, JsonValue] = {
             "curve": {
@@ -92,6 +112,7 @@ class Search:
             },
             "flat": len(curve) >= _FLAT_AFTER and is_flat(curve[:, 1]),
             "baseline_quality": float(self.prepared["baseline_quality"]),
+            "scale": float(self.prepared.get("scale", 1)),
             "weights": self._weights(variances).tolist() if len(variances) else None,
         }
         return self.steering(total / averaged), report

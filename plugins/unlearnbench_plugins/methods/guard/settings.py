@@ -34,13 +34,15 @@ class GuardSettings(GateSettings):
     """How many speakers the directions are measured on, at most."""
     sigma: PositiveFloat = 0.7
     learning_rate: PositiveFloat = 0.2
-    """With `search: speakers`, both are in standard deviations between speakers."""
-    updates: NonNegativeInt = 100
+    """With `search: speakers`, both are in standard deviations between speakers, times `scale`."""
+    scale: PositiveFloat | None = None
+    """By default it is calibrated on the backbone."""
+    updates: NonNegativeInt = 80
     candidates: Annotated[int, Field(ge=2, le=1024, multiple_of=2)] = 16
     mirrored: bool = True
     averaged_share: Annotated[float, Field(ge=0, le=1)] = 0.25
     """The result is the mean over this last share of the updates."""
-    steer_unconditional: bool = True
+    steer_unconditional: bool = False
     text_words: PositiveInt | None = 6
     """Training texts are cut to this many words."""
     precision: Precision = "fp32"
@@ -49,7 +51,7 @@ class GuardSettings(GateSettings):
     aim: Literal["impostor", "lowest"] = "impostor"
     """Where the reward wants similarity: at the impostor level, or as low as it goes."""
     anonymity_weight: NonNegativeFloat = 1.0
-    wer_weight: NonNegativeFloat = 0.3
+    wer_weight: NonNegativeFloat = 1.0
     quality_weight: NonNegativeFloat = 0.6
     baseline_clips: PositiveInt = 24
     """The unmodified backbone's quality, U0, is the mean over this many."""
