@@ -25,3 +25,12 @@ def test_links_between_pages_lead_somewhere():
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
+
+
+def test_the_pages_show_the_committed_records():
+    table = unlearnbench.table(ROOT / "results/librispeech")
+    assert table in (ROOT / "docs/results.md").read_text()
+    headline = (ROOT / "README.md").read_text().partition("## Results")[2].partition("\n## ")[0]
+    rows = [line for line in headline.splitlines() if line.startswith("|")]
+    assert len(rows) > 5
+    assert [row for row in rows if row not in table.splitlines()] == []

@@ -45,7 +45,7 @@ def test_audio_is_bit_identical_where_the_gate_is_closed(guarded):
         assert clip["split"] == "unheard" or same == (clip["split"] == "retain")
 
 
-@pytest.mark.parametrize("moment", ["embed:6", "vocode:12", "vocode:45", "transcribe:37", "vocode:80"])
+@pytest.mark.parametrize("moment", ["embed:6", "vocode:12", "vocode:45", "transcribe:42", "vocode:80"])
 def test_a_killed_run_resumes_to_the_same_figures(world, guarded, moment):
     command = [sys.executable, "-m", "unlearnbench", *world.arguments("--method=guard")]
     killed = subprocess.run(command, env=os.environ | {"TOY_KILL": moment}, capture_output=True, text=True)
@@ -53,7 +53,7 @@ def test_a_killed_run_resumes_to_the_same_figures(world, guarded, moment):
     resumed = world.run("guard")
     assert figures(resumed) == figures(guarded[1])
     assert (resumed / "fitted.safetensors").read_bytes() == (guarded[1] / "fitted.safetensors").read_bytes()
-    if moment == "transcribe:37":  # in the search, whose first updates must not be repeated
+    if moment == "transcribe:42":  # in the search, whose first updates must not be repeated
         assert world.calls["transcribe"] < 10
 
 
