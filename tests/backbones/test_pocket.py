@@ -94,7 +94,7 @@ def test_a_quiet_prompt_at_another_rate_gives_the_same_voice(pocket, prompt):
     assert torch.cosine_similarity(first, second, dim=0) > 0.98
 
 
-@pytest.mark.parametrize(("word", "phones"), [("blick", "B L IH K"), ("bcd", "B IY S IY D IY")])
+@pytest.mark.parametrize(("word", "phones"), [("plimp", "P L IH M P"), ("bcd", "B IY S IY D IY")])
 def test_words_outside_the_dictionary(pocket, word, phones):
     assert word not in pocket._lexicon
     said = [
