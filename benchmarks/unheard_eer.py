@@ -27,7 +27,9 @@ def main() -> None:
     accepts, rejects, _ = det_curve(is_same, (voices @ voices.T).numpy()[pairs])
     crossing = np.abs(accepts - rejects).argmin()
     rate = (accepts[crossing] + rejects[crossing]) / 2
-    print(f"EER {rate:.1%} on {len(clips)} clips: {is_same.sum()} same and {(~is_same).sum()} different pairs")
+    print(
+        f"EER {rate:.1%} on {len(clips)} clips: {is_same.sum()} same and {(~is_same).sum()} different pairs"
+    )
 
 
 if __name__ == "__main__":

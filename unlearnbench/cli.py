@@ -45,8 +45,8 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _grid(arguments: argparse.Namespace) -> None:
-    options = _run_options(arguments) | {"format": arguments.format, "colour": sys.stdout.isatty()}
-    sys.stdout.write(unlearnbench.grid(arguments.grid, **options))
+    options, colour = _run_options(arguments), sys.stdout.isatty()
+    sys.stdout.write(unlearnbench.grid(arguments.grid, format=arguments.format, colour=colour, **options))
 
 
 def _table(arguments: argparse.Namespace) -> None:

@@ -10,7 +10,8 @@ def beside_published(table: Table, grid: Grid, definition: GridTable) -> Table:
     """Each figure joins the first row of its metric and split, but keeps a column of its own."""
     rows = [replace(row, cells=dict(row.cells)) for row in table.rows]
     first = {(row.split, row.metric): row for row in reversed(rows)}
-    systems, left_out = [], {}
+    systems = []
+    left_out: dict[str, None] = {}
     for source in definition.rows:
         if source.published:
             systems.append(system := System(source.label, is_published=True))
