@@ -4,6 +4,7 @@ import csv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from unlearnbench.corpus import read_lines
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.seeds import derive_seed
 
@@ -30,18 +31,27 @@ def assign_roles(
 
 def read_roles(path: Path) -> dict[str, str]:
     """Read a CSV file with the columns `id` and `role`."""
-    try:
-        rows = list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
-    except (OSError, UnicodeError) as error:
-        raise UnlearnbenchError(f"Cannot read the roles file {path}: {error}.") from error
     roles: dict[str, str] = {}
-    for row in rows:
-        id, role = row.get("id"), row.get("role")
+    for row in _rows(path):
+        id, role = row.get("id"), row.get("role", "").lower()
         if not id or role not in (TRAIN, *HELD_OUT_ROLES):
             raise UnlearnbenchError(
-                f"{path} needs the comma-separated columns id and role, with roles among "
+                f"{path} needs an id in each row, and a role among "
                 f"{', '.join((TRAIN, *HELD_OUT_ROLES))}; one row is {row}."
             )
         if roles.setdefault(id, role) != role:
             raise UnlearnbenchError(f"{path} gives {id} two roles: {roles[id]} and {role}.")
+    if not roles:
+        raise UnlearnbenchError(f"{path} has no rows under a header with the columns id and role.")
     return roles
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    """The rows under the header, which may follow a title and shows which separator is in use."""
+    lines = read_lines(path)
+    for separator in ",;\t":
+        rows = ([cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator))
+        for row in rows:
+            if {"id", "role"} <= set(header := [cell.lower() for cell in row]):
+                return [dict(zip(header, cells, strict=False)) for cells in rows if any(cells)]
+    return []
