@@ -180,11 +180,14 @@ def main() -> None:
     out, seconds = arguments.out, 60 * arguments.minutes
     utterances = training_utterances(arguments.corpus)
     network = PocketNetwork().to(arguments.device)
-    earlier_steps = _load_shipped(network) if arguments.continued else 0
     write_lexicon(out / files.LEXICON)
     lexicon = read_lexicon(out / files.LEXICON)
-    train_pronouncer(network.pronouncer, lexicon, 8 * arguments.batch, 0.04 * seconds, out)
-    network.zero_grad()
+    if arguments.continued:
+        earlier_steps = _load_shipped(network)
+    else:
+        earlier_steps = 0
+        train_pronouncer(network.pronouncer, lexicon, 8 * arguments.batch, 0.04 * seconds, out)
+        seconds *= 0.96
     lessons = Lessons(network, utterances, lexicon, Checkpoint(out / "alignment.checkpoint"))
     checkpoint = out / "pocket.checkpoint"
     for part in (network.text, network.prompt, network.decoder):
@@ -193,7 +196,7 @@ def main() -> None:
         nn.ModuleList([network, lessons.readers]),
         _optimisers(network, lessons.readers),
         lambda: lessons.losses(arguments.batch),
-        0.96 * seconds,
+        seconds,
         checkpoint,
     )
     with torch.compiler.set_stance("force_eager"):
