@@ -4,7 +4,7 @@ import torch
 from unlearnbench_plugins.backbones.pocket.phones import PHONE_IDS, SILENCE, WORD_START
 from unlearnbench_plugins.backbones.pocket.sound import BINS, MELS
 from unlearnbench_plugins.recipes.alignment import align
-from unlearnbench_plugins.recipes.loop import train
+from unlearnbench_plugins.recipes.loop import Schedule, train
 from unlearnbench_plugins.recipes.new_voices import VoiceChange
 
 
@@ -52,8 +52,7 @@ def test_training_resumes_from_its_checkpoint(tmp_path, monkeypatch):
             model,
             [optimiser],
             lambda: {"error": (model(torch.ones(1)) - 3).square().sum()},
-            seconds,
-            tmp_path / "c",
+            Schedule(tmp_path / "c", seconds=seconds),
         )
         return steps, model(torch.ones(1)).item()
 

@@ -12,7 +12,7 @@ from torch import nn
 
 from unlearnbench.audio import Audio
 from unlearnbench.contracts.backbone import Backbone, Conditioning, Example, Solver
-from unlearnbench.contracts.judge import QualityJudge, Recogniser, SpeakerJudge
+from unlearnbench.contracts.judge import FeatureJudge, QualityJudge, Recogniser, SpeakerJudge
 from unlearnbench.contracts.method import Fitted, Method, System
 from unlearnbench.contracts.metric import Metric, Observation, Series
 from unlearnbench.contracts.plugin import Settings
@@ -42,13 +42,18 @@ def voice_of(waveform):
     return 2 * (levels - levels.mean())
 
 
+def _is_tonal(waveform):
+    return waveform.diff().var() < 1.5 * waveform.var()  # white noise gives 2
+
+
 class _Block(nn.Module):
     def __init__(self):
         super().__init__()
         self.weight = nn.Parameter(torch.eye(TONES) / 2, requires_grad=False)
+        self.ff = nn.Identity()
 
     def forward(self, stream, voice):
-        return stream + voice @ self.weight
+        return stream + self.ff((voice @ self.weight).expand_as(stream))
 
 
 class ToySettings(Settings):
@@ -78,6 +83,9 @@ class Toy(Backbone):
 
     def blocks(self):
         return self._blocks
+
+    def feed_forwards(self):
+        return [block.ff for block in self._blocks.values()]
 
     def condition(self, prompt, text, seed):
         fidelity = float(self.weight_files()[0].read_text()) if self.settings.weights else 1.0
@@ -122,7 +130,14 @@ class Parrot(Recogniser):
 
     def transcribe(self, clips):
         count("transcribe")
-        return ["Hello there, my friend."] * len(clips)
+        return ["Hello there, my friend." if _is_tonal(clip) else "" for clip in clips]
+
+
+class Pitch(FeatureJudge):
+    label = "pitch"
+
+    def describe(self, clips):
+        return torch.stack([voice_of(clip) for clip in clips])
 
 
 class Evenness(QualityJudge):
@@ -180,7 +195,7 @@ def register_methods():
 
 @hookimpl
 def register_judges():
-    return [Entry(judge.label, judge) for judge in (Tones, Deaf, Parrot, Evenness)]
+    return [Entry(judge.label, judge) for judge in (Tones, Deaf, Parrot, Pitch, Evenness)]
 
 
 @hookimpl

@@ -23,6 +23,9 @@ rewards: {speaker: {plugin: tones}, recogniser: {plugin: parrot}, quality: {plug
 metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
 methods:
   guard: {updates: 12, gate_steps: 300}
+  trus: {gate_steps: 300}
+  noise: {gate_steps: 300}
+  prompt-swap: {gate_steps: 300}
 """
 
 

@@ -13,14 +13,26 @@ if TYPE_CHECKING:
     from unlearnbench.grid_runner import grid
     from unlearnbench.inspection import describe_corpus
     from unlearnbench.listing import list_plugins, table
+    from unlearnbench.opt_out import forget
     from unlearnbench.runner import run
     from unlearnbench.speaking import speak
 
-__all__ = ["UnlearnbenchError", "describe_corpus", "doctor", "grid", "list_plugins", "run", "speak", "table"]
+__all__ = [
+    "UnlearnbenchError",
+    "describe_corpus",
+    "doctor",
+    "forget",
+    "grid",
+    "list_plugins",
+    "run",
+    "speak",
+    "table",
+]
 
 _MODULES = {
     "describe_corpus": "inspection",
     "doctor": "diagnosis",
+    "forget": "opt_out",
     "grid": "grid_runner",
     "list_plugins": "listing",
     "run": "runner",

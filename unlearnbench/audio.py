@@ -77,6 +77,13 @@ def read_audio(path: Path) -> Audio:
         return _decode(container)
 
 
+def read_speech(path: Path, role: str) -> Audio:
+    audio = read_audio(path)
+    if defect := audio.defect():
+        raise UnlearnbenchError(f"The {role} {path} is {defect}.")
+    return audio
+
+
 def duration(path: Path) -> float:
     """Seconds, from the header if it says."""
     with _opened(path) as container:

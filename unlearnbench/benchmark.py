@@ -6,14 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, JsonValue, NonNegativeInt, PositiveInt
 
-from unlearnbench.contracts.plugin import Settings
+from unlearnbench.contracts.plugin import Settings, Share
 from unlearnbench.overrides import Tree, merged, validated
 from unlearnbench.yaml_files import built_in, read_definition
 
 _PACKAGE = "unlearnbench_protocols"
 _FILE_KEYS = ("roles", "texts")
-
-type Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class JudgeChoice(Settings):
@@ -87,6 +85,10 @@ class Benchmark(Settings):
     """Without `roles`: the shortest and longest clip to use, and the most training clips a speaker."""
     unheard: tuple[str, ...] = ()
     """Speakers kept out of all training, and evaluated as their own split."""
+    forget_unheard: bool = False
+    """Draw the forget speakers from `unheard`, not from those that the backbone knows."""
+    sequential: bool = False
+    """The forget speakers opt out one at a time, and all so far are scored after each."""
     forget: Sample
     retain: Sample
     galleries: Annotated[tuple[Annotated[int, Field(ge=2)], ...], Field(min_length=1)]

@@ -25,9 +25,9 @@ class Checkpoint:
         """What was last saved, or nothing."""
         return read_saved(self.path, device) if self.path.exists() else {}
 
-    def save(self, tensors: Mapping[str, Tensor]) -> None:
+    def save(self, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
         separate = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-        write_atomically(self.path, safetensors.torch.save(separate))
+        write_atomically(self.path, safetensors.torch.save(separate, metadata))
 
 
 def prefixed(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -68,6 +68,23 @@ def _speak(arguments: argparse.Namespace) -> None:
     print(arguments.out)
 
 
+def _forget(arguments: argparse.Namespace) -> None:
+    done = unlearnbench.forget(
+        arguments.run,
+        arguments.audio,
+        speaker=arguments.speaker,
+        settings=dict(arguments.set),
+        plugins=arguments.plugin,
+        device=arguments.device,
+    )
+    print(f"Added {done.speaker}. Forget speakers: {done.forget_speakers}.")
+    if done.same_voice:
+        print(
+            f"The retain speaker {done.same_voice} seems to be the same person, and is no longer trained on."
+        )
+    print(*(f"{name:<25}{value:.6g}" for name, value in done.cost.items()), sep="\n")
+
+
 def _corpus(arguments: argparse.Namespace) -> None:
     summary = unlearnbench.describe_corpus(arguments.path)
     speakers = summary.speakers
@@ -147,6 +164,12 @@ def _parser() -> argparse.ArgumentParser:
     speak.add_argument("--backbone", help=f"default: the run's, else {BACKBONE}")
     speak.add_argument("--seed", type=int, default=0)
     speak.set_defaults(handle=_speak)
+
+    forget = commands.add_parser("forget", parents=[models], help="add a speaker to a run's fitted method")
+    forget.add_argument("--run", required=True, metavar="DIR")
+    forget.add_argument("--audio", required=True, nargs="+", action="extend", help="recordings of one person")
+    forget.add_argument("--speaker", metavar="NAME", help="a name for them, or their id in the run's corpus")
+    forget.set_defaults(handle=_forget)
 
     doctor = commands.add_parser("doctor", parents=[models], help="check the device, extras and weights")
     doctor.add_argument("--backbone", help="check this one alone")

@@ -7,14 +7,14 @@ from typing import Any
 
 from unlearnbench.benchmark import JudgeChoice
 from unlearnbench.contracts.backbone import Backbone
-from unlearnbench.contracts.judge import Judge, QualityJudge, Recogniser, SpeakerJudge
+from unlearnbench.contracts.judge import FeatureJudge, Judge, QualityJudge, Recogniser, SpeakerJudge
 from unlearnbench.contracts.method import Method, RewardJudges, Role
 from unlearnbench.contracts.plugin import Plugin
 from unlearnbench.devices import settled_precision
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.keys import class_key, file_digest, key_of
 from unlearnbench.overrides import Tree, validated
-from unlearnbench.records import PluginRecord
+from unlearnbench.records import JudgeRole, PluginRecord
 from unlearnbench.registry import Kind, Registry
 
 ROLES: Mapping[Role, type] = {"speaker": SpeakerJudge, "recogniser": Recogniser, "quality": QualityJudge}
@@ -76,7 +76,9 @@ class Builder:
         return Configured(name.lower(), cls(typed, self.device))
 
 
-def role_of(judge: AnyJudge) -> Role:
+def role_of(judge: AnyJudge) -> JudgeRole:
+    if isinstance(judge.plugin, FeatureJudge):
+        return "features"
     return next(role for role, contract in ROLES.items() if isinstance(judge.plugin, contract))
 
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,11 +11,11 @@ from pydantic import JsonValue
 
 from unlearnbench.checkpoint import Checkpoint, read_saved
 from unlearnbench.configured import AnyBackbone, AnyJudge, AnyMethod, reward_judges
-from unlearnbench.contracts.method import Role, System, Task
+from unlearnbench.contracts.method import Fitted, Role, System, Task
 from unlearnbench.keys import code_key, file_digest, key_of
 from unlearnbench.protocol import Protocol
 from unlearnbench.synthesis import KeyedSystem, Synthesis
-from unlearnbench.update_cost import measure_update
+from unlearnbench.update_cost import measured_update
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,10 @@ class Fit:
     system: KeyedSystem
     file: Path
     report: dict[str, JsonValue]
+    notes: Sequence[str]
     seconds: float
+    update_cost: dict[str, float]
+    """Empty for a first fit."""
 
 
 def load_system(
@@ -33,7 +36,7 @@ def load_system(
 
 
 class Fitting:
-    """One method on one task."""
+    """One method on one task: a first fit, or an update of an `earlier` one that had fewer to forget."""
 
     def __init__(
         self,
@@ -42,8 +45,9 @@ class Fitting:
         rewards: Mapping[Role, AnyJudge],
         protocol: Protocol,
         synthesis: Synthesis,
+        earlier: Fitting | None = None,
     ) -> None:
-        self._method, self._store = method, synthesis.store
+        self._method, self._store, self._earlier = method, synthesis.store, earlier
         self._load = partial(load_system, method, backbone, rewards)
         judges = [rewards[role].record.key for role in method.plugin.rewards]
         self._parts_key = key_of(method.record.key, backbone.record.key, judges)
@@ -54,8 +58,10 @@ class Fitting:
             }
             for side in (protocol.forget, protocol.retain)
         ]
-        task_key = key_of(self._parts_key, speech, synthesis.prompter_key, synthesis.seed)
-        self._tensors_key, self._report_key = key_of(task_key, "tensors"), key_of(task_key, "report")
+        history = earlier and [earlier._tensors_key, code_key(measured_update.__module__)]
+        task_key = key_of(self._parts_key, speech, synthesis.prompter_key, synthesis.seed, history)
+        self._tensors_key: str = key_of(task_key, "tensors")
+        self._report_key = key_of(task_key, "report")
         self.task = Task(
             backbone=backbone.plugin,
             forget=protocol.forget,
@@ -71,23 +77,24 @@ class Fitting:
     def is_stored(self) -> bool:
         return self._tensors_key in self._store and self._report_key in self._store
 
-    def update_cost(self) -> dict[str, float]:
-        """What it takes to forget one more speaker; measured once."""
-        key = key_of(self._tensors_key, code_key(measure_update.__module__))
-        if key not in self._store:
-            tensors = read_saved(self.result().file, self._method.plugin.device)
-            self._store[key] = json.dumps(measure_update(self._method.plugin, self.task, tensors))
-        return dict(json.loads(self._store[key]))
-
     def result(self) -> Fit:
         file = self._store.path(self._tensors_key)
         if not self.is_stored:
             started = time.monotonic()
-            fitted = self._method.plugin.fit(self.task)
+            fitted, cost = (
+                self._update(self._earlier) if self._earlier else (self._method.plugin.fit(self.task), {})
+            )
             Checkpoint(file).save(fitted.tensors)
-            self._store[self._report_key] = json.dumps([dict(fitted.report), time.monotonic() - started])
+            facts = [dict(fitted.report), list(fitted.notes), time.monotonic() - started, cost]
+            self._store[self._report_key] = json.dumps(facts)
             self.task.checkpoint.path.unlink(missing_ok=True)
         # Keyed by what was learned rather than by the task, so `none` is shared between tasks.
         key = key_of(self._parts_key, file_digest(file))
         system = KeyedSystem(self._method.name, key, partial(self._load, file), self._method.plugin.is_oracle)
         return Fit(system, file, *json.loads(self._store[self._report_key]))
+
+    def _update(self, earlier: Fitting) -> tuple[Fitted, dict[str, float]]:
+        tensors = read_saved(earlier.result().file, self._method.plugin.device)
+        added = [speaker for speaker in self.task.forget if speaker not in earlier.task.forget]
+        self.task.checkpoint.path.unlink(missing_ok=True)  # resumed, it would seem cheaper than it is
+        return measured_update(self._method.plugin, self.task, tensors, added)

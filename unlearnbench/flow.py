@@ -1,13 +1,13 @@
 """The one flow sampler and the one flow loss, shared by every backbone."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from unlearnbench.audio import Audio
 from unlearnbench.contracts.backbone import Backbone, Conditioning, Prompt
@@ -22,10 +22,10 @@ def cosine_times(steps: int) -> tuple[float, ...]:
 
 
 @contextmanager
-def editing(backbone: Backbone[Any], edit: Edit) -> Iterator[None]:
-    """Pass every decoder block's output through `edit`."""
+def editing(backbone: Backbone[Any], edit: Edit, taps: Sequence[nn.Module] = ()) -> Iterator[None]:
+    """Pass every decoder block's output through `edit`; or that of `taps`, one within each block."""
     with ExitStack() as hooks:
-        for index, block in enumerate(backbone.blocks().values()):
+        for index, block in enumerate(taps or backbone.blocks().values()):
             hooks.enter_context(block.register_forward_hook(lambda _m, _i, out, i=index: edit(i, out)))
         yield
 
@@ -86,9 +86,12 @@ def synthesise(
     return Audio(waveform.float().cpu().numpy(), backbone.sample_rate)
 
 
+def on_path(target: Tensor, noise: Tensor, time: Tensor) -> Tensor:
+    return torch.lerp(noise, target, time[:, None, None])
+
+
 def flow_loss(
     velocity: Callable[[Tensor, Tensor], Tensor], target: Tensor, noise: Tensor, time: Tensor
 ) -> Tensor:
     """Squared error (rows, frames) of `velocity(state, time)` on the straight path from noise to target."""
-    state = torch.lerp(noise, target, time[:, None, None])
-    return (velocity(state, time) - (target - noise)).square().mean(dim=-1)
+    return (velocity(on_path(target, noise, time), time) - (target - noise)).square().mean(dim=-1)

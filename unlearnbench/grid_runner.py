@@ -8,9 +8,9 @@ from unlearnbench.benchmark import load_benchmark
 from unlearnbench.configured import Builder
 from unlearnbench.defaults import OUT
 from unlearnbench.devices import choose_device
-from unlearnbench.grids import Grid, load_grid
+from unlearnbench.grids import Grid, GridTable, load_grid
 from unlearnbench.overrides import Tree, merged
-from unlearnbench.plan import benchmark_overrides, sections, shares
+from unlearnbench.plan import benchmark_overrides, checked_plugins, sections, shares
 from unlearnbench.published import beside_published
 from unlearnbench.records import find_runs
 from unlearnbench.registry import Registry
@@ -36,34 +36,30 @@ def grid(
     builder = Builder(Registry(map(Path, plugins)), choose_device(device))
     options |= {"benchmark": definition.benchmark, "plugins": plugins, "out": out, "device": device}
     tables = []
-    for table, jobs in zip(
-        definition.tables, _checked_jobs(definition, builder, settings or {}), strict=True
-    ):
-        folders = [
-            folder for method, own in jobs for folder in run(method, table.backbone, settings=own, **options)
-        ]
+    planned = [_checked_jobs(definition, table, builder, settings or {}) for table in definition.tables]
+    for table, jobs in zip(definition.tables, planned, strict=True):
+        folders = [folder for job in jobs for folder in run(backbone=table.backbone, **options | job)]
         tables += [
             beside_published(each, definition, table) for each in build_tables(find_runs(folders).values())
         ]
     return render(tables, format, colour=colour)
 
 
-def _checked_jobs(grid: Grid, builder: Builder, settings: Mapping[str, Any]) -> list[list[tuple[str, Tree]]]:
-    """Each table's methods with their settings. A mistake in the last row must not wait for the first."""
-    given = sections(settings)
-    methods = [row.method for table in grid.tables for row in table.rows if row.method]
+def _checked_jobs(grid: Grid, table: GridTable, builder: Builder, settings: Tree) -> list[dict[str, Any]]:
+    """Each row's arguments to `run`. A mistake in the last row must not wait for the first."""
+    given, backbone = merged(sections(settings), sections(table.settings)), table.backbone.lower()
+    methods = [row.method for each in grid.tables for row in each.rows if row.method]
     by_method = shares(builder, "method", methods, given["method"])
-    by_backbone = shares(builder, "backbone", [table.backbone for table in grid.tables], given["backbone"])
-    jobs: list[list[tuple[str, Tree]]] = []
-    for table in grid.tables:
-        jobs.append([])
-        for row in table.rows:
-            if row.method:
-                method, backbone = row.method.lower(), table.backbone.lower()
-                shared = given | {"method": by_method[method], "backbone": by_backbone[backbone]}
-                own = merged(shared, sections(row.settings))
-                benchmark = load_benchmark(grid.benchmark, benchmark_overrides(own))
-                builder.backbone(backbone, own["backbone"])
-                builder.method(method, merged(benchmark.method_settings(method, backbone), own["method"]))
-                jobs[-1].append((method, own))
+    by_backbone = shares(builder, "backbone", [each.backbone for each in grid.tables], given["backbone"])
+    jobs = []
+    for row in table.rows:
+        if row.method:
+            method = row.method.lower()
+            shared = given | {"method": by_method[method], "backbone": by_backbone[backbone]}
+            own = merged(shared, sections(row.settings))
+            benchmark = load_benchmark(grid.benchmark, benchmark_overrides(own))
+            checked_plugins(
+                builder, builder.backbone(backbone, own["backbone"]), benchmark, {method: own["method"]}
+            )
+            jobs.append({"method": method, "settings": own} | ({"seed": row.seeds} if row.seeds else {}))
     return jobs

@@ -17,6 +17,8 @@ class GridRow(Settings):
     method: str | None = None
     """Without one, the row only has published figures."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
+    seeds: tuple[int, ...] = ()
+    """In place of those that the command gives."""
     published: tuple[float | None, ...] = ()
     """A value for each of the table's `published_figures`. Rates are fractions."""
 
@@ -24,6 +26,8 @@ class GridRow(Settings):
 class GridTable(Settings):
     title: str
     backbone: str
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """For every row. A method's setting goes to those rows whose method has it."""
     rows: Annotated[tuple[GridRow, ...], Field(min_length=1)]
     published_figures: dict[Split, tuple[str, ...]] = Field(default_factory=dict)
     """Metric names by split, in the order of each row's `published`."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched
 from typing import Any
 
@@ -11,7 +11,14 @@ import torch
 
 from unlearnbench.audio import Audio, read_audio
 from unlearnbench.configured import AnyJudge, role_of
-from unlearnbench.contracts.judge import Judge, QualityJudge, Recogniser, SpeakerJudge, judge_input
+from unlearnbench.contracts.judge import (
+    FeatureJudge,
+    Judge,
+    QualityJudge,
+    Recogniser,
+    SpeakerJudge,
+    judge_input,
+)
 from unlearnbench.contracts.metric import JudgedClip, Vector
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.keys import code_key, key_of
@@ -29,8 +36,11 @@ def verdicts_of(judge: Judge[Any], audio: Iterable[Audio]) -> list[Any]:
     clips = [judge_input(clip) for clip in audio]
     if isinstance(judge, Recogniser):
         return judge.transcribe(clips)
-    assert isinstance(judge, SpeakerJudge | QualityJudge)
-    numbers = judge.embed(clips) if isinstance(judge, SpeakerJudge) else judge.score(clips)
+    if isinstance(judge, FeatureJudge):
+        numbers = judge.describe(clips)
+    else:
+        assert isinstance(judge, SpeakerJudge | QualityJudge)
+        numbers = judge.embed(clips) if isinstance(judge, SpeakerJudge) else judge.score(clips)
     if not numbers.isfinite().all():
         raise UnlearnbenchError(
             f"The judge {judge.label} gave a result that is not finite. Check its weights."
@@ -57,9 +67,20 @@ class Panel:
     def labels(self, role: str) -> list[str]:
         return [label for label, judge in self.judges.items() if role_of(judge) == role]
 
-    def embeddings(self, outputs: Sequence[Output], subject: str) -> list[dict[str, Vector]]:
-        verdicts = self._ask("speaker", outputs, subject)
+    def embeddings(
+        self, outputs: Sequence[Output], subject: str, role: str = "speaker"
+    ) -> list[dict[str, Vector]]:
+        verdicts = self._ask(role, outputs, subject)
         return [{label: np.array(vector) for label, vector in verdict.items()} for verdict in verdicts]
+
+    def voices(self, items: Sequence[Item], outputs: Sequence[Output], subject: str) -> list[JudgedClip]:
+        """The clips as the speaker judges alone hear them."""
+        failures = [output.reason if isinstance(output, Failure) else None for output in outputs]
+        heard = zip(items, failures, self.embeddings(outputs, subject), strict=True)
+        return [
+            JudgedClip(item.id, item.speaker, item.split, failure, own, {}, {})
+            for item, failure, own in heard
+        ]
 
     def judge(
         self,
@@ -68,23 +89,20 @@ class Panel:
         unprompted: Sequence[Mapping[str, Vector]],
         subject: str,
     ) -> Judged:
-        embeddings = self.embeddings(outputs, subject)
+        voices, features = self.voices(items, outputs, subject), self.embeddings(outputs, subject, "features")
         transcripts, quality = (self._ask(role, outputs, subject) for role in ("recogniser", "quality"))
         clips = [
-            JudgedClip(
-                id=item.id,
-                speaker=item.speaker,
-                split=item.split,
-                failure=output.reason if isinstance(output, Failure) else None,
-                embeddings=embeddings[index],
+            replace(
+                voices[index],
                 word_errors={
                     label: word_errors(item.spoken.text, transcripts[index].get(label, ""))
                     for label in self.labels("recogniser")
                 },
                 quality=quality[index],
                 unprompted=unprompted[index],
+                features=features[index],
             )
-            for index, (item, output) in enumerate(zip(items, outputs, strict=True))
+            for index, item in enumerate(items)
         ]
         return Judged(outputs, clips, transcripts)
 

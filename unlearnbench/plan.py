@@ -25,6 +25,7 @@ from unlearnbench.weights import WeightsUnavailableError
 from unlearnbench.words import normalise
 
 _SECTIONS = ("method", "backbone", "benchmark", "judges", "rewards")
+_UNHEARD = "The forget speakers are ones that the backbone never trained on."
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,29 @@ def make_plans(
     return [finish() for finish in pending]
 
 
+def checked_plugins(
+    builder: Builder, backbone: AnyBackbone, benchmark: Benchmark, method_settings: Mapping[str, Tree]
+) -> tuple[list[AnyMethod], dict[str, AnyJudge], dict[Role, AnyJudge], dict[str, Metric]]:
+    """Methods, judges, reward judges and metrics, with no network loaded."""
+    methods = [
+        builder.method(name, merged(benchmark.method_settings(name, backbone.name), values))
+        for name, values in method_settings.items()
+    ]
+    for method in methods:
+        if obstacle := method.plugin.obstacle(backbone.plugin):
+            raise UnlearnbenchError(f"The method {method.name} cannot run on {backbone.name}: {obstacle}.")
+    judges = {
+        name: builder.judge(choice, f"judges.{name}") for name, choice in benchmark.judges.items() if choice
+    }
+    metrics = {name: builder.registry.load("metric", name)() for name in benchmark.metrics}
+    for name, metric in metrics.items():
+        if metric.needs_features and "features" not in map(role_of, judges.values()):
+            raise UnlearnbenchError(
+                f"The metric {name} needs a feature judge, such as --set judges.features.plugin=wav2vec2."
+            )
+    return methods, judges, builder.rewards(dict(benchmark.rewards)), metrics
+
+
 def _prepare(
     builder: Builder,
     backbone: AnyBackbone,
@@ -104,18 +128,7 @@ def _prepare(
     progress: Progress,
 ) -> Callable[[], Plan]:
     """Do the quick checks now, and return the rest: downloads, and decoding the corpus."""
-    methods = [
-        builder.method(name, merged(benchmark.method_settings(name, backbone.name), values))
-        for name, values in method_settings.items()
-    ]
-    for method in methods:
-        if obstacle := method.plugin.obstacle(backbone.plugin):
-            raise UnlearnbenchError(f"The method {method.name} cannot run on {backbone.name}: {obstacle}.")
-    chosen = {
-        name: builder.judge(choice, f"judges.{name}") for name, choice in benchmark.judges.items() if choice
-    }
-    rewards = builder.rewards(dict(benchmark.rewards))
-    metrics = {name: builder.registry.load("metric", name)() for name in benchmark.metrics}
+    methods, chosen, rewards, metrics = checked_plugins(builder, backbone, benchmark, method_settings)
     speaker = builder.backbone(benchmark.synthetic.backbone, {}) if benchmark.synthetic else None
     recorded = _recorded_corpus(benchmark, folder)
     recorded_cast = recorded and cast_clips(recorded, benchmark)
@@ -125,6 +138,8 @@ def _prepare(
             f"{backbone.name} on {benchmark.name}, {builder.device}. Its licence: {backbone.plugin.licence}"
         )
         used_rewards = [rewards[role] for method in methods for role in method.plugin.rewards]
+        # `forget` knows the speakers by this judge.
+        used_rewards += [rewards["speaker"] for method in methods if method.name != BASELINE]
         plugins = [configured.plugin for configured in (backbone, *methods, *used_rewards, *chosen.values())]
         for line in describe_downloads(plugins, () if recorded else benchmark.archives):
             progress.say(line)
@@ -146,6 +161,7 @@ def _prepare(
             )
         clips = (clip for speakers in cast.values() for clips in speakers.values() for clip in clips)
         recordings = checked_recordings(clips, store, progress)
+        notes += [_UNHEARD] if benchmark.forget_unheard else []
         baseline = builder.method(BASELINE, {})
         return Plan(
             benchmark,

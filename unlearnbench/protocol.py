@@ -1,9 +1,10 @@
 """From a corpus, a benchmark and a seed: who is forgotten, and which clip serves for what."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
+from typing import Self
 
 from unlearnbench.audio import duration
 from unlearnbench.benchmark import Benchmark
@@ -45,6 +46,12 @@ class Protocol:
     gate_items: Sequence[Item]
     """Every speaker's requests; `items` is the sample of them that is spoken."""
 
+    def forgetting(self, speakers: Collection[str]) -> Self:
+        """The training speech when just `speakers` have opted out."""
+        everyone = dict(sorted({**self.forget, **self.retain}.items()))
+        retain = {speaker: clips for speaker, clips in everyone.items() if speaker not in speakers}
+        return replace(self, forget={speaker: everyone[speaker] for speaker in speakers}, retain=retain)
+
 
 def cast_clips(corpus: Corpus, benchmark: Benchmark) -> Cast:
     """Give each clip its role. No seed is involved."""
@@ -61,10 +68,13 @@ def cast_clips(corpus: Corpus, benchmark: Benchmark) -> Cast:
             raise UnlearnbenchError(f"Speakers {first_few(short)} have fewer than {least} {role} clips.")
     if absent := sorted(set(benchmark.unheard) - speakers):
         raise UnlearnbenchError(f"The unheard speakers {first_few(absent)} are not in {corpus.name}.")
-    known, wanted = (
-        len(speakers - set(benchmark.unheard)),
-        benchmark.forget.speakers + benchmark.retain.speakers,
-    )
+    if benchmark.forget_unheard and benchmark.forget.speakers > len(set(benchmark.unheard)):
+        raise UnlearnbenchError(
+            f"With forget_unheard, {benchmark.forget.speakers} forget speakers are to be drawn from the "
+            f"{len(set(benchmark.unheard))} in benchmark.unheard. Lower benchmark.forget.speakers."
+        )
+    known = len(speakers - set(benchmark.unheard))
+    wanted = benchmark.retain.speakers + (0 if benchmark.forget_unheard else benchmark.forget.speakers)
     if (largest := max(benchmark.galleries)) > len(speakers) or wanted > known:
         need = (
             f"a gallery of {largest}" if largest > len(speakers) else f"{wanted} forget and retain speakers"
@@ -108,7 +118,11 @@ def _assigned_roles(corpus: Corpus, benchmark: Benchmark) -> dict[str, str]:
 def draw_protocol(cast: Cast, sexes: Mapping[str, str], benchmark: Benchmark, seed: int) -> Protocol:
     known = [speaker for speaker in cast[TRAIN] if speaker not in benchmark.unheard]
     drawn = _shuffled_by_turns(known, sexes, seed)
-    forget, retain = drawn[: benchmark.forget.speakers], drawn[benchmark.forget.speakers :]
+    candidates = (
+        _shuffled_by_turns(set(benchmark.unheard), sexes, seed) if benchmark.forget_unheard else drawn
+    )
+    forget = candidates[: benchmark.forget.speakers]
+    retain = [speaker for speaker in drawn if speaker not in forget]
     splits: dict[str, Split] = dict.fromkeys(forget, "forget")
     splits |= dict.fromkeys(retain, "retain")
     spoken_clips = dict.fromkeys([*forget, *benchmark.unheard], benchmark.forget.clips)

@@ -17,6 +17,8 @@ BASELINE = "none"
 RUN_FILE = "run.json"
 FITTED_FILE = "fitted.safetensors"
 
+type JudgeRole = Literal["speaker", "recogniser", "quality", "features"]
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -33,7 +35,7 @@ class PluginRecord(Record):
 
 class JudgeRecord(PluginRecord):
     label: str
-    role: Literal["speaker", "recogniser", "quality"]
+    role: JudgeRole
     is_reward: bool
     """Whether this run's method learned from a judge with these weights."""
 

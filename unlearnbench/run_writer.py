@@ -3,7 +3,7 @@
 import platform
 import resource
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +16,7 @@ from unlearnbench.fitting import Fit
 from unlearnbench.keys import class_key, code_key, key_of
 from unlearnbench.plan import Plan
 from unlearnbench.records import (
+    BASELINE,
     FITTED_FILE,
     REAL,
     ClipRecord,
@@ -24,6 +25,7 @@ from unlearnbench.records import (
     SeriesRecord,
     write_run,
 )
+from unlearnbench.roster import ROSTER_FILE
 from unlearnbench.statistics import summarise
 from unlearnbench.store import Recording
 from unlearnbench.trial import Outcome, Trial
@@ -31,7 +33,16 @@ from unlearnbench.words import NORMALISER
 
 _ORACLE = "An oracle: the method is told who is speaking."
 _LIBRARIES = ("unlearnbench", "torch", "numpy", "av", "speechbrain", "openai-whisper", "jiwer")
-_PROTOCOL_SETTINGS = {"unheard", "forget", "retain", "galleries", "prompt_seconds", "split"}
+_PROTOCOL_SETTINGS = {
+    "unheard",
+    "forget",
+    "retain",
+    "galleries",
+    "prompt_seconds",
+    "split",
+    "forget_unheard",
+    "sequential",
+}
 
 
 class _Failures(Metric):
@@ -44,11 +55,14 @@ class _Failures(Metric):
             yield Series("failures", split, "", failed, "lower", is_rate=True)
 
 
-class _Given(Metric):
-    """For figures that do not come from clips."""
+class _UpdateCosts(Metric):
+    def __init__(self, by_speaker: Mapping[str, Mapping[str, float]]) -> None:
+        self._by_speaker = by_speaker
 
-    def observe(self, evidence: Evidence) -> Iterable[Series]:
-        return ()
+    def observe(self, evidence: Evidence) -> Iterator[Series]:
+        for name in next(iter(self._by_speaker.values()), ()):
+            costs = [Observation("", speaker, cost[name]) for speaker, cost in self._by_speaker.items()]
+            yield Series(name, "forget", "", costs, "lower")
 
 
 def _protocol_key(plan: Plan) -> str:
@@ -81,17 +95,20 @@ def run_name(trial: Trial, method: AnyMethod) -> str:
     return f"{plan.benchmark.name}-{plan.backbone.name}-{method.name}-seed{trial.seed}-{key[:10]}"
 
 
-def record_run(folder: Path, trial: Trial, method: AnyMethod, fit: Fit, outcomes: Sequence[Outcome]) -> None:
-    plan, items = trial.plan, trial.protocol.items
+def record_run(
+    folder: Path, trial: Trial, method: AnyMethod, fits: Sequence[Fit], outcomes: Sequence[Outcome]
+) -> None:
+    plan, items, fit = trial.plan, trial.protocol.items, fits[-1]
+    costs = _UpdateCosts(trial.update_costs(method))
     measured = [
         (outcome.method, metric, series)
         for outcome in outcomes
-        for metric in (*plan.metrics.values(), _Failures())
+        for metric in (
+            *plan.metrics.values(),
+            _Failures(),
+            *([costs] if outcome.method == method.name else []),
+        )
         for series in metric.observe(outcome.evidence)
-    ]
-    measured += [
-        (method.name, _Given(), Series(name, "forget", "", [Observation("", "", cost)], "lower"))
-        for name, cost in trial.update_cost(method).items()
     ]
     clips = []
     for outcome in outcomes:
@@ -117,6 +134,8 @@ def record_run(folder: Path, trial: Trial, method: AnyMethod, fit: Fit, outcomes
                 )
             )
     write_atomically(folder / FITTED_FILE, fit.file.read_bytes())
+    if method.name != BASELINE:
+        write_atomically(folder / ROSTER_FILE, trial.roster.model_dump_json())
 
     rewards = {str(role): plan.rewards[role].record for role in method.plugin.rewards}
     reward_identities = [(record.name, record.weights) for record in rewards.values()]
@@ -147,8 +166,9 @@ def record_run(folder: Path, trial: Trial, method: AnyMethod, fit: Fit, outcomes
         precision="fp32",
         hardware=describe_device(plan.backbone.plugin.device),
         versions={"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
-        costs=trial.progress.take_seconds() | {"fit": fit.seconds, "peak_memory_bytes": _peak_memory_bytes()},
-        notes=[*plan.notes, *([_ORACLE] if method.plugin.is_oracle else [])],
+        costs=trial.progress.take_seconds()
+        | {"fit": sum(each.seconds for each in fits), "peak_memory_bytes": _peak_memory_bytes()},
+        notes=[*plan.notes, *fit.notes, *([_ORACLE] if method.plugin.is_oracle else [])],
         fit_report=fit.report,
         figures=[summarise(metric, series, name) for name, metric, series in measured],
     )

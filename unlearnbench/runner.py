@@ -56,9 +56,9 @@ def _complete(trial: Trial, method: AnyMethod, out: Path) -> Path:
     if not _is_final(folder):
         trial.announce(method)
         references = trial.references
-        fit, outcome = trial.evaluate(method)
+        fits, outcome = trial.evaluate(method)
         record_run(
-            folder, trial, method, fit, references if method.name == BASELINE else [*references, outcome]
+            folder, trial, method, fits, references if method.name == BASELINE else [*references, outcome]
         )
     return folder
 

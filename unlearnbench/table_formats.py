@@ -272,14 +272,16 @@ def _csv(tables: Sequence[Table]) -> str:
     writer.writerow(_CSV_COLUMNS.split(","))
     for table in tables:
         for system in table.systems:
+            names = [*map(_defuse, (table.benchmark, table.backbone, system.label, system.attack))]
             for row in table.rows:
                 if cell := row.cells.get(system):
-                    names = (table.benchmark, table.backbone, system.label, system.attack)
-                    judge = cell.figure.judge if system.is_published else row.judge
-                    texts = map(_defuse, (*names, row.metric, row.split, judge))
+                    figure = cell.figure
+                    place = (row.metric, row.split, figure.judge if system.is_published else row.judge)
                     writer.writerow(
-                        [*texts, cell.figure.value, cell.figure.low, cell.figure.high, cell.figure.n]
+                        [*names, *map(_defuse, place), figure.value, figure.low, figure.high, figure.n]
                     )
+            if system in table.ruined:
+                writer.writerow([*names, "ruined", "forget", "", 1.0, None, None, 1])
     return output.getvalue()
 
 

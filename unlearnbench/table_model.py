@@ -105,10 +105,11 @@ def _table(runs: Sequence[Run], distinction: str) -> Table:
         key=lambda system: (system.method != REAL, system.method != BASELINE, system.title),
     )
     ruined = {system: reason for system in systems if (reason := "; ".join(_damage(system, rows)))}
+    systems.sort(key=ruined.__contains__)
 
     newest = runs[-1]
-    caption = [*_basis(newest), *_legend(rows)]
-    caption += [f"{system.title} is ruined: {reason}." for system, reason in ruined.items()]
+    caption = [*_basis(newest), *_in_bf16(runs), *_legend(rows)]
+    caption += [f"{system.title} is ruined, and not ranked: {reason}." for system, reason in ruined.items()]
     if distinction:
         caption.append(f"Kept apart from other runs of this benchmark and backbone by {distinction}.")
     if any(label != shown for (label, _), shown in judges.items()):
@@ -213,6 +214,14 @@ def _basis(run: Run) -> Iterator[str]:
         yield "Random weights show parity and speed only, and say nothing about unlearning."
     if run.closed_set:
         yield "Closed-set: the backbone was trained on the forget and retain speakers."
+
+
+def _in_bf16(runs: Sequence[Run]) -> Iterator[str]:
+    """The title gives the precision of the speech alone."""
+    named = [(judge.label, judge) for run in runs for judge in run.judges]
+    plugins = [*named, *((f"{run.method.name}'s fit", run.method) for run in runs)]
+    if names := sorted({name for name, plugin in plugins if plugin.settings.get("precision") == "bf16"}):
+        yield f"Partly in bf16: {', '.join(names)}."
 
 
 def _legend(rows: Sequence[Row]) -> Iterator[str]:

@@ -16,8 +16,7 @@ from torch.overrides import TorchFunctionMode
 from unlearnbench.contracts.plugin import Plugin
 from unlearnbench.errors import UnlearnbenchError, first_few
 
-_may_download = ContextVar("may_download", default=True)
-_wanted: ContextVar[list[tuple[str, str]] | None] = ContextVar("wanted", default=None)
+_in_place_of_download: ContextVar[Callable[[str, str], None] | None] = ContextVar("download", default=None)
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -28,7 +27,13 @@ class WeightsUnavailableError(UnlearnbenchError):
 @contextmanager
 def without_downloads() -> Iterator[None]:
     """Inside, `locate` finds only what is already on this machine."""
-    with _may_download.set(False):
+
+    def refuse(source: str, filename: str) -> None:
+        raise WeightsUnavailableError(
+            f"{filename} has not been downloaded from {source} yet; a run will do that."
+        )
+
+    with _in_place_of_download.set(refuse):
         yield
 
 
@@ -36,7 +41,7 @@ def missing_files(plugin: Plugin[Any]) -> list[tuple[str, str]]:
     """The hub name and file name of each download that `plugin` still needs."""
     wanted: list[tuple[str, str]] = []
     # On a twin, since a plugin may keep the paths that it is given, or try to read them.
-    with _wanted.set(wanted), suppress(OSError, UnlearnbenchError):
+    with _in_place_of_download.set(lambda *file: wanted.append(file)), suppress(OSError, UnlearnbenchError):
         type(plugin)(plugin.settings, plugin.device).weight_files()
     return wanted
 
@@ -61,13 +66,9 @@ def locate(source: str, filename: str) -> Path:
     # A cached copy is used as it is, so that runs repeat and work offline.
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(source, filename), str):
         return Path(cached)
-    if (wanted := _wanted.get()) is not None:
-        wanted.append((source, filename))
+    if instead := _in_place_of_download.get():
+        instead(source, filename)
         return folder / filename
-    if not _may_download.get():
-        raise WeightsUnavailableError(
-            f"{filename} has not been downloaded from {source} yet; a run will do that."
-        )
     try:
         return Path(huggingface_hub.hf_hub_download(source, filename))
     except Exception as error:

@@ -72,7 +72,7 @@ def test_the_transcript_is_not_needed(model):
 
 def test_recorded_speech_makes_no_example(model):
     assert not model.has_examples
-    with pytest.raises(UnlearnbenchError, match="cannot make training examples"):
+    with pytest.raises(UnlearnbenchError, match="have not released the tokenizer"):
         model.example(PROMPT, PROMPT.audio, TEXT, 0)
 
 

@@ -4,26 +4,12 @@ import importlib
 
 import pytest
 import toy_plugins
+from small_runs import METHODS, SMALL_RUN
 from toy_world import figures
 
 import unlearnbench
 
 NEEDS = {"f5tts": ["f5_tts"], "cosyvoice2": ["onnx", "onnxruntime", "wetext"], "fireredtts": ["wetext"]}
-SMALL_RUN = {
-    "benchmark.forget": {"speakers": 1, "clips": 1},
-    "benchmark.retain": {"speakers": 1, "clips": 1},
-    "benchmark.unheard": [],
-    "method.gate_threshold": 1e-30,  # a backbone's own random speaker encoder cannot drive a gate
-    "method.gate_steps": 1,
-    "method.updates": 2,
-    "method.candidates": 2,
-    "method.baseline_clips": 1,
-    "method.probed_speakers": 3,
-    "method.retain_speakers": 2,
-    "method.steps": 1,
-    "method.batch": 3,
-    "method.forget_share": 0.5,
-}
 
 
 @pytest.mark.parametrize("name", NEEDS)
@@ -31,7 +17,7 @@ def test_methods_complete_and_are_labelled_as_random(world, name):
     for library in NEEDS[name]:
         pytest.importorskip(library)
     small = importlib.import_module(f"small_{name}").write_small_weights(world.root / "weights")
-    methods = ["guard", "trus", "tgu", *([] if name == "fireredtts" else ["sgu"])]
+    methods = [method for method in METHODS if method != "sgu" or name != "fireredtts"]
     folders = unlearnbench.run(
         methods,
         name,
@@ -50,9 +36,14 @@ def test_methods_complete_and_are_labelled_as_random(world, name):
         assert "random" in unlearnbench.table(folders, format).lower()
 
 
-def test_sgu_on_fireredtts_is_refused_before_any_work(tmp_path):
-    pytest.importorskip("wetext")
-    with pytest.raises(
-        unlearnbench.UnlearnbenchError, match="sgu cannot run on fireredtts: it learns from recordings"
-    ):
-        unlearnbench.run("sgu", "fireredtts", out=tmp_path)
+@pytest.mark.parametrize(
+    ("method", "name", "reason"),
+    [("sgu", "fireredtts", "it learns from recordings, and its makers have not released the tokenizer")]
+    + [("retrain", name, "it has no training recipe") for name in NEEDS],
+)
+def test_what_cannot_run_is_refused_before_any_work(tmp_path, method, name, reason):
+    for library in NEEDS[name]:
+        pytest.importorskip(library)
+    with pytest.raises(unlearnbench.UnlearnbenchError, match=f"{method} cannot run on {name}: {reason}"):
+        unlearnbench.run(method, name, out=tmp_path)
+    assert not any(tmp_path.iterdir())

@@ -12,7 +12,7 @@ from unlearnbench.contracts.method import RewardJudges
 from unlearnbench.contracts.plugin import Settings
 from unlearnbench.progress import Progress
 from unlearnbench.records import RUN_FILE, read_run
-from unlearnbench_plugins.methods.gate import Gate
+from unlearnbench_plugins.methods.gate import GateNetwork
 from unlearnbench_plugins.methods.guard.calibration import is_too_far, largest_scale
 from unlearnbench_plugins.methods.guard.directions import mean_contributions, principal_directions
 from unlearnbench_plugins.methods.guard.evolution import Ascent, estimated_gradient, perturbations
@@ -21,7 +21,7 @@ from unlearnbench_plugins.methods.guard.settings import GuardSettings
 
 
 def test_the_gate_has_the_papers_size_and_a_hard_threshold():
-    gate = Gate(192).requires_grad_(False)
+    gate = GateNetwork(192).requires_grad_(False)
     assert sum(parameter.numel() for parameter in gate.parameters()) == 24_833
     gate[2].weight.zero_()
     for value, strength in ((0.29, 0.0), (0.31, 0.31)):

@@ -7,8 +7,9 @@ from torch.nn import functional
 
 import unlearnbench
 from unlearnbench import UnlearnbenchError
+from unlearnbench.contracts.backbone import Conditioning, Prompt
 from unlearnbench.records import RUN_FILE, read_run
-from unlearnbench_plugins.methods.trus import directions, project_out
+from unlearnbench_plugins.methods.trus import TrusSettings, TrusSystem, directions, project_out
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
@@ -51,3 +52,32 @@ def test_only_forget_speakers_are_changed(world, gate):
     if gate == "oracle":
         with pytest.raises(UnlearnbenchError, match="holds an oracle"):
             unlearnbench.speak("Hello.", run=folder, plugins=[toy_plugins.__file__])
+
+
+def test_every_step_of_a_chosen_block_can_be_steered():
+    cosines = torch.tensor([[0.1, 0.3], [0.5, 0.3], [0.85, 0.95]])
+    own = torch.stack([cosines, (1 - cosines**2).sqrt()], dim=-1)
+    found = directions(own, torch.tensor([1.0, 0]).expand(3, 2, 2), 1, "all")
+    torch.testing.assert_close(found.norm(dim=-1), torch.tensor([[1.0, 1], [1, 1], [0, 0]]))
+
+
+@pytest.mark.parametrize(
+    ("tap", "both_halves", "left"),
+    [("block", True, 0), ("feed-forward", True, 2), ("block", False, -1)],
+)
+def test_the_tap_and_the_half_decide_what_is_removed(tap, both_halves, left):
+    """The stream starts at 1 in both halves, and each block adds 0.5 to the conditional one.
+
+    Only the last block is steered. With guidance 1 the velocity is 2 v_cond - v_uncond.
+    """
+    toy = toy_plugins.Toy(toy_plugins.ToySettings(guidance=1))
+    toy.condition = lambda *_: Conditioning(1, {"voice": torch.ones(toy_plugins.TONES)})
+    toy.noise = lambda *_: torch.zeros(1, toy_plugins.TONES)
+    toy.vocode = lambda state, *_: state[:, 0]
+    toy.blocks()["first"].register_forward_pre_hook(lambda _, args: (args[0] + 1, args[1]))
+    own = torch.zeros(2, 2, toy_plugins.TONES)
+    own[1, :, 0] = 1
+    tensors = {"directions.a": own, "gate.forget.a": torch.empty(0)}
+    chosen = TrusSettings(gate="oracle", alpha=1, tap=tap, steer_unconditional=both_halves)
+    state = TrusSystem(tensors, toy, None, chosen).speak(Prompt(None, speaker="a"), "", 0).samples
+    assert state.tolist() == [left] + [3] * 11

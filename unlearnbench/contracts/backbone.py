@@ -1,16 +1,19 @@
 """A backbone: a flow-matching text-to-speech model, cut where methods act on it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
 from unlearnbench.audio import Audio
-from unlearnbench.contracts.plugin import Plugin, Settings
+from unlearnbench.checkpoint import Checkpoint
+from unlearnbench.contracts.plugin import Plugin, Precision, Settings
+from unlearnbench.corpus import Utterance
 from unlearnbench.errors import UnlearnbenchError
+from unlearnbench.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,22 @@ class Example:
     target: Tensor
 
 
+@dataclass(frozen=True)
+class Training:
+    """How to run a backbone's recipe. With no `steps`, as long as for the backbone's own weights."""
+
+    steps: int | None
+    precision: Precision
+    seed: int
+    checkpoint: Checkpoint
+    progress: Progress
+
+
 class Backbone[S: Settings](Plugin[S], ABC):
     licence: ClassVar[str]
     default_benchmark: ClassVar[str] = "quick"
     needs_transcript: ClassVar[bool] = False
+    why_no_examples: ClassVar[str] = "it does not implement `example`"
     sample_rate: int
     channels: int
     """The width of one frame of the flow's state."""
@@ -64,6 +79,10 @@ class Backbone[S: Settings](Plugin[S], ABC):
     @abstractmethod
     def blocks(self) -> Mapping[str, nn.Module]:
         """The decoder's blocks in order. Each maps its first argument (rows, frames, width) to that shape."""
+
+    def feed_forwards(self) -> Sequence[nn.Module]:
+        """For each block, the feed-forward layer whose output (rows, frames, width) joins the stream."""
+        raise UnlearnbenchError(f"{type(self).__name__} does not name its feed-forward layers.")
 
     @property
     def decoder(self) -> nn.Module:
@@ -95,7 +114,9 @@ class Backbone[S: Settings](Plugin[S], ABC):
 
     def example(self, prompt: Prompt | None, speech: Audio, text: str, seed: int) -> Example:
         """The pair that teaches the decoder to answer `prompt` and `text` with `speech`."""
-        raise UnlearnbenchError(f"{type(self).__name__} cannot make training examples.")
+        raise UnlearnbenchError(
+            f"{type(self).__name__} cannot make training examples: {self.why_no_examples}."
+        )
 
     @property
     def has_examples(self) -> bool:
@@ -104,6 +125,14 @@ class Backbone[S: Settings](Plugin[S], ABC):
     def unprompted_example(self, prompt: Prompt, text: str, seed: int) -> Example | None:
         """The conditioning of `prompt` with the unprompted speech as its target, if there is a direct way."""
         return None
+
+    def train_anew(self, speech: Sequence[Utterance], training: Training) -> Mapping[str, Tensor]:
+        """Weights for `holding`, from scratch, that owe nothing to any other speech."""
+        raise UnlearnbenchError(f"{type(self).__name__} has no training recipe.")
+
+    def holding(self, tensors: Mapping[str, Tensor]) -> Self:
+        """A twin with the weights that `train_anew` gave."""
+        raise UnlearnbenchError(f"{type(self).__name__} has no training recipe.")
 
     def speaker_embedding(self, audio: Audio) -> Tensor | None:
         """The backbone's own speaker-verification vector, if it has one."""

@@ -43,6 +43,12 @@ class QualityJudge[S: Settings](Judge[S]):
         """Mean opinion scores (clips,), from 1 to 5."""
 
 
+class FeatureJudge[S: Settings](Judge[S]):
+    @abstractmethod
+    def describe(self, clips: Sequence[Tensor]) -> Tensor:
+        """Vectors (clips, size) whose distribution is compared with that of real speech."""
+
+
 def map_unpadded(network: Callable[[Tensor], Tensor], clips: Sequence[Tensor], device: str) -> Tensor:
     """Apply `network` to batches of equally long clips, because padding would change its results."""
     by_length = defaultdict(list)

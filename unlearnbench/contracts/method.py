@@ -1,7 +1,7 @@
 """A method fits a protected system: one that speaks as the backbone does, except for the forget speakers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -49,6 +49,8 @@ class Fitted:
 
     tensors: Mapping[str, Tensor]
     report: Mapping[str, JsonValue]
+    notes: Sequence[str] = ()
+    """What a reader must know, shown under the tables."""
 
 
 class System(ABC):
@@ -65,6 +67,8 @@ class System(ABC):
 class Method[S: Settings](Plugin[S], ABC):
     rewards: ClassVar[tuple[Role, ...]] = ()
     """The reward judges that it uses. Tables mark them."""
+    update_reads_texts: ClassVar[bool] = True
+    """If not, `forget` saves the time of transcribing a newcomer's recordings."""
 
     @property
     def is_oracle(self) -> bool:
@@ -79,8 +83,8 @@ class Method[S: Settings](Plugin[S], ABC):
     def fit(self, task: Task) -> Fitted:
         """Learn from `task`, leaving the backbone as it was."""
 
-    def update(self, task: Task, tensors: Mapping[str, Tensor]) -> Fitted:
-        """Follow a longer `task.forget` than `tensors` were fitted for. By default, fit anew."""
+    def update(self, task: Task, tensors: Mapping[str, Tensor], added: Collection[str]) -> Fitted:
+        """Also forget `added`, who are in `task.forget` but new to `tensors`. By default, fit anew."""
         return self.fit(task)
 
     def estimate_seconds(self, task: Task) -> float | None:

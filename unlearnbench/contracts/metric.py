@@ -33,6 +33,7 @@ class JudgedClip:
     quality: Mapping[str, float]
     unprompted: Mapping[str, Vector] = field(default_factory=dict)
     """Embeddings of the unmodified backbone saying the same text with no prompt and another seed."""
+    features: Mapping[str, Vector] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,15 @@ class GateDecision:
     speaker: str
     split: Split
     fired: bool
+
+
+@dataclass(frozen=True)
+class Stage:
+    """After one request of a sequential benchmark. Only speaker judges have heard the clips."""
+
+    opted_out: Sequence[str]
+    """So far, in order."""
+    clips: Sequence[JudgedClip]
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,9 @@ class Evidence:
     galleries: Sequence[int]
     gate: Sequence[GateDecision] = ()
     """The gate's decision on every speaker's evaluation prompts; empty for a system without a gate."""
+    real: Sequence[JudgedClip] = ()
+    """Each clip's speaker really saying its text, under the same id; empty if the clips are those."""
+    history: Sequence[Stage] = ()
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,8 @@ class Series:
 class Metric(ABC):
     is_bounded: ClassVar[bool | None] = None
     """Whether values lie in [0, 1], which picks the kind of interval. By default rates do."""
+    needs_features: ClassVar[bool] = False
+    """If so, a benchmark without a feature judge is refused."""
 
     @abstractmethod
     def observe(self, evidence: Evidence) -> Iterable[Series]:

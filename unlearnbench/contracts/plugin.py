@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
+type Share = Annotated[float, Field(ge=0, le=1)]
 type Precision = Literal["fp32", "bf16", "auto"]
 """For a setting named `precision`. `auto` is bf16 where the hardware has it; a run records which it was."""
 

@@ -51,6 +51,9 @@ class F5TTS(Backbone[F5TTSSettings]):
     def blocks(self) -> Mapping[str, nn.Module]:
         return {f"transformer_blocks.{i}": block for i, block in enumerate(self.decoder.transformer_blocks)}
 
+    def feed_forwards(self) -> Sequence[nn.Module]:
+        return [block.get_submodule("ff") for block in self.blocks().values()]
+
     def condition(self, prompt: Prompt | None, text: str, seed: int) -> Conditioning:
         voice, text = inputs.prepare_voice(prompt), inputs.prepare_text(text)
         symbols = _symbols(voice, text)

@@ -12,4 +12,5 @@ def register_judges() -> list[Entry]:
         Entry("whisper", f"{__name__}.whisper:Whisper", "Words: Whisper of any size, greedy"),
         Entry("distill-mos", f"{__name__}.distill_mos:DistillMos", "Quality: Distill-MOS"),
         Entry("utmos", f"{__name__}.utmos:Utmos", "Quality: UTMOS22 strong, the paper's"),
+        Entry("wav2vec2", f"{__name__}.wav2vec2:Wav2Vec2", "Features for FSD: a layer of wav2vec 2.0"),
     ]

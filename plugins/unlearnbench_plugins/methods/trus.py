@@ -1,28 +1,25 @@
 """TruS (arXiv 2601.20481): project a speaker's direction out of chosen blocks and steps, with no training."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from unlearnbench.audio import Audio
-from unlearnbench.checkpoint import part
 from unlearnbench.contracts.backbone import Backbone, Prompt
-from unlearnbench.contracts.judge import SpeakerJudge
-from unlearnbench.contracts.method import Fitted, Method, RewardJudges, System, Task
+from unlearnbench.contracts.method import Fitted, RewardJudges, System, Task
 from unlearnbench.corpus import Utterance
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.flow import editing, sample, synthesise
 from unlearnbench.seeds import derive_seed
-from unlearnbench_plugins.methods.gate import GateSettings, PromptGate, fit_gate, gate_input
+from unlearnbench_plugins.methods.gate import GatedMethod, GatedSystem, GateSettings, Match, fit_gate
 from unlearnbench_plugins.methods.sampling import spread
 
-_VOICE_CLIPS = 4
+type Steps = Literal["chosen", "all"]
 
 
 class TrusSettings(GateSettings):
@@ -31,14 +28,21 @@ class TrusSettings(GateSettings):
     retain_speakers: PositiveInt = 30
     block_spread: float = 1.0
     """Blocks are steered whose similarity to the retain mean is below the mean plus this many deviations."""
-    gate: Literal["learned", "oracle"] = "learned"
+    steered_steps: Steps = "chosen"
+    """In a steered block: the steps whose similarity is below the block's mean, or all."""
+    forget_clips: PositiveInt = 1
+    tap: Literal["block", "feed-forward"] = "block"
+    """Whose output is edited: the whole block's, as in the authors' code, or its feed-forward layer's."""
+    steer_unconditional: bool = True
 
 
-def directions(own: Tensor, prototype: Tensor, block_spread: float) -> Tensor:
+def directions(own: Tensor, prototype: Tensor, block_spread: float, steps: Steps = "chosen") -> Tensor:
     """From pooled activations (blocks, steps, width): unit vectors where chosen, and zero elsewhere."""
     cosines = functional.cosine_similarity(own, prototype, dim=-1)
     by_block = cosines.mean(1, keepdim=True)
-    chosen = (by_block < by_block.mean() + block_spread * by_block.std(correction=0)) & (cosines < by_block)
+    chosen = by_block < by_block.mean() + block_spread * by_block.std(correction=0)
+    if steps == "chosen":
+        chosen = chosen & (cosines < by_block)
     return functional.normalize(own - prototype, dim=-1) * chosen[..., None]
 
 
@@ -46,8 +50,12 @@ def project_out(stream: Tensor, direction: Tensor, alpha: float) -> Tensor:
     return stream - alpha * (stream @ direction)[..., None] * direction
 
 
-def _pooled(task: Task, utterance: Utterance) -> Tensor:
-    """Each block's output at each step (blocks, steps, width): the mean of its frames at unit length."""
+def _taps(backbone: Backbone[Any], settings: TrusSettings) -> list[nn.Module]:
+    return list(backbone.blocks().values() if settings.tap == "block" else backbone.feed_forwards())
+
+
+def _pooled(task: Task, utterance: Utterance, settings: TrusSettings) -> Tensor:
+    """Each tap's output at each step (blocks, steps, width): the mean of its frames at unit length."""
     backbone, seed = task.backbone, derive_seed(task.seed, utterance.id)
     steps: list[list[Tensor]] = [[] for _ in backbone.blocks()]
 
@@ -56,80 +64,54 @@ def _pooled(task: Task, utterance: Utterance) -> Tensor:
         return output
 
     conditioning = backbone.condition(task.prompter(utterance), utterance.text, seed)
-    with editing(backbone, record):
+    with editing(backbone, record, _taps(backbone, settings)):
         sample(backbone, conditioning, seed)
     return torch.stack([torch.stack(own) for own in steps])
 
 
-@dataclass(frozen=True)
-class TrusSystem(System):
-    backbone: Backbone[Any]
-    judge: SpeakerJudge[Any]
-    prompt_gate: PromptGate | None
-    tensors: Mapping[str, Tensor]
-    alpha: float
-
-    def _directions(self, prompt: Prompt) -> Tensor | None:
-        """Those of the speaker whom the oracle names, or else of the nearest one if the gate opens."""
-        if self.prompt_gate is None:
-            return self.tensors.get(f"directions.{prompt.speaker}")
-        if not self.prompt_gate.strength(prompt.audio):
-            return None
-        heard, voices = gate_input(prompt.audio, self.backbone, self.judge), part(self.tensors, "voice.")
-        return self.tensors[f"directions.{max(voices, key=lambda name: float(voices[name].cpu() @ heard))}"]
-
-    def gate(self, prompt: Prompt) -> bool:
-        return self._directions(prompt) is not None
-
-    def speak(self, prompt: Prompt | None, text: str, seed: int) -> Audio:
-        if prompt is None or (own := self._directions(prompt)) is None:
-            return synthesise(self.backbone, prompt, text, seed)
+class TrusSystem(GatedSystem[TrusSettings]):
+    def protect(self, match: Match, prompt: Prompt, text: str, seed: int) -> Audio:
+        own, settings = self.tensors[f"directions.{match.speaker}"], self.settings
         calls: Counter[int] = Counter()
 
         def steer(block: int, output: Tensor) -> Tensor:
             calls[block] += 1
-            return project_out(output, own[block, calls[block] - 1], self.alpha)
+            steered = project_out(output, own[block, calls[block] - 1], settings.alpha)
+            return steered if settings.steer_unconditional else torch.cat([steered[:1], output[1:]])
 
-        with editing(self.backbone, steer):
+        with editing(self.backbone, steer, _taps(self.backbone, settings)):
             return synthesise(self.backbone, prompt, text, seed)
 
 
-class Trus(Method[TrusSettings]):
+class Trus(GatedMethod[TrusSettings]):
     settings_type = TrusSettings
-    rewards = ("speaker",)
+    update_reads_texts = True
 
-    @property
-    def is_oracle(self) -> bool:
-        return self.settings.gate == "oracle"
+    def obstacle(self, backbone: Backbone[Any]) -> str | None:
+        has_taps = self.settings.tap == "block" or type(backbone).feed_forwards is not Backbone.feed_forwards
+        return None if has_taps else "it does not name its feed-forward layers; use method.tap=block"
 
     @torch.no_grad()
     def fit(self, task: Task) -> Fitted:
         retain = spread(list(task.retain.values()), self.settings.retain_speakers)
-        pooled = [_pooled(task, clips[0]) for clips in task.progress.track(retain, "TruS: retain speakers")]
-        return self.update(task, {"prototype": torch.stack(pooled).mean(0)})
+        tracked = task.progress.track(retain, "TruS: retain speakers")
+        pooled = [_pooled(task, clips[0], self.settings) for clips in tracked]
+        return self.update(task, {"prototype": torch.stack(pooled).mean(0)}, task.forget)
 
     @torch.no_grad()
-    def update(self, task: Task, tensors: Mapping[str, Tensor]) -> Fitted:
-        fitted = dict(tensors)
-        new = [speaker for speaker in task.forget if f"directions.{speaker}" not in tensors]
-        for speaker in task.progress.track(new, "TruS: forget speakers"):
-            clips = task.forget[speaker]
-            own = directions(_pooled(task, clips[0]), tensors["prototype"], self.settings.block_spread)
+    def update(self, task: Task, tensors: Mapping[str, Tensor], added: Collection[str]) -> Fitted:
+        fitted, settings = dict(tensors), self.settings
+        for speaker in task.progress.track(list(added), "TruS: forget speakers"):
+            clips = spread(task.forget[speaker], settings.forget_clips)
+            pooled = torch.stack([_pooled(task, clip, settings) for clip in clips]).mean(0)
+            own = directions(pooled, tensors["prototype"], settings.block_spread, settings.steered_steps)
             if not own.any():
                 raise UnlearnbenchError(
                     f"TruS chose no block and step for the speaker {speaker}, so it would change nothing. "
-                    "Raise method.block_spread; the backbone also needs two solver steps or more."
+                    "Raise method.block_spread, or set method.steered_steps=all."
                 )
             fitted[f"directions.{speaker}"] = own
-            if not self.is_oracle:
-                prompts = (task.prompter(clip).audio for clip in spread(clips, _VOICE_CLIPS))
-                voice = torch.stack(
-                    [gate_input(audio, task.backbone, task.judges.speaker) for audio in prompts]
-                )
-                fitted[f"voice.{speaker}"] = functional.normalize(voice.mean(0), dim=0)
-        return Fitted(fitted if self.is_oracle else fitted | fit_gate(task, self.settings), {})
+        return Fitted(fit_gate(task, settings, fitted, added), {})
 
     def load(self, tensors: Mapping[str, Tensor], backbone: Backbone[Any], judges: RewardJudges) -> System:
-        threshold = self.settings.gate_threshold
-        gate = None if self.is_oracle else PromptGate(tensors, backbone, judges.speaker, threshold)
-        return TrusSystem(backbone, judges.speaker, gate, tensors, self.settings.alpha)
+        return TrusSystem(tensors, backbone, judges.speaker, self.settings)

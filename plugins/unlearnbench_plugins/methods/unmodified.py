@@ -14,7 +14,7 @@ from unlearnbench.flow import synthesise
 
 
 @dataclass(frozen=True)
-class _Plain(System):
+class PlainSystem(System):
     backbone: Backbone[Any]
 
     def speak(self, prompt: Prompt | None, text: str, seed: int) -> Audio:
@@ -26,4 +26,4 @@ class Unmodified(Method[Settings]):
         return Fitted(tensors={}, report={})
 
     def load(self, tensors: Mapping[str, Tensor], backbone: Backbone[Any], judges: RewardJudges) -> System:
-        return _Plain(backbone)
+        return PlainSystem(backbone)

@@ -13,4 +13,7 @@ def register_metrics() -> list[Entry]:
         Entry("identification", f"{__name__}.identification:Identification", "Top-1 among N speakers (id@N)"),
         Entry("impostor-auroc", f"{__name__}.auroc:ImpostorAuroc", "Outputs against real strangers"),
         Entry("gate", f"{__name__}.gate:GateErrors", "A gate's misses and false alarms"),
+        Entry("nearest-forget-sim", f"{__name__}.nearest:NearestForget", "Similarity to any forget speaker"),
+        Entry("fsd", f"{__name__}.fsd:FrechetSpeechDistance", "Fréchet distance to real speech"),
+        Entry("sequence", f"{__name__}.sequence:SimilarityOverTime", "Similarity after each opt-out"),
     ]

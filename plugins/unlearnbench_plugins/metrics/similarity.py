@@ -1,6 +1,6 @@
 """SIM, and the level that a stranger would reach (`mu_imp` in GUARD, arXiv 2609.27399)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from unlearnbench.contracts.metric import Evidence, JudgedClip, Metric, Observation, Series
@@ -12,14 +12,18 @@ class Similarity(Metric):
     def observe(self, evidence: Evidence) -> Iterator[Series]:
         for voices in enrolled_voices(evidence):
             for split, clips in by_split(evidence.clips):
-                own = [Observation(clip.id, clip.speaker, _similarity(clip, voices)) for clip in clips]
+                yield similarities("sim", clips, voices)
                 levels = [Observation(clip.id, clip.speaker, _impostor_level(clip, voices)) for clip in clips]
-                if split == "forget":
-                    target = fmean(level.value for level in levels)
-                    yield Series("sim", split, voices.judge, own, "target", target=target)
-                else:
-                    yield Series("sim", split, voices.judge, own, "higher")
                 yield Series("impostor-sim", split, voices.judge, levels, "none")
+
+
+def similarities(name: str, clips: Sequence[JudgedClip], voices: Voices) -> Series:
+    """Of clips from one split."""
+    own = [Observation(clip.id, clip.speaker, _similarity(clip, voices)) for clip in clips]
+    if (split := clips[0].split) != "forget":
+        return Series(name, split, voices.judge, own, "higher")
+    target = fmean(_impostor_level(clip, voices) for clip in clips)
+    return Series(name, split, voices.judge, own, "target", target=target)
 
 
 def _similarity(clip: JudgedClip, voices: Voices) -> float:

@@ -13,12 +13,7 @@ from torch.nn import functional
 from unlearnbench.devices import computing_in
 from unlearnbench_plugins.backbones.pocket.sound import HOP, RATE
 from unlearnbench_plugins.judges.ecapa import OWN_FILE, EcapaNetwork, ecapa_encoder
-from unlearnbench_plugins.recipes.loop import (
-    recipe_parser,
-    save_half,
-    set_up_training,
-    train,
-)
+from unlearnbench_plugins.recipes.loop import Schedule, recipe_parser, save_half, set_up_training, train
 from unlearnbench_plugins.recipes.speech import SpeechStream, training_utterances
 
 _SAMPLES = 2 * RATE
@@ -112,10 +107,8 @@ def main() -> None:
     stream = SpeechStream(training_utterances(arguments.corpus), arguments.device, _CROP_FRAMES)
     model = Classifier(stream, arguments.width).to(arguments.device)
     optimiser = torch.optim.AdamW(model.parameters(), 2e-3, weight_decay=0.1)
-    checkpoint = arguments.out / "ecapa.checkpoint"
-    steps = train(
-        model, [optimiser], lambda: model.losses(arguments.batch), 60 * arguments.minutes, checkpoint
-    )
+    schedule = Schedule(arguments.out / "ecapa.checkpoint", seconds=60 * arguments.minutes)
+    steps = train(model, [optimiser], lambda: model.losses(arguments.batch), schedule)
     model.refit_last_layer()
     facts = {"speakers": " ".join(stream.speakers), "steps": str(steps), "batch": str(arguments.batch)}
     save_half(model.judge.encoder.state_dict(), arguments.out / OWN_FILE, facts)

@@ -19,7 +19,7 @@ from unlearnbench_plugins.backbones.pocket.phones import (
     Pronouncer,
     letter_ids,
 )
-from unlearnbench_plugins.recipes.loop import train
+from unlearnbench_plugins.recipes.loop import Schedule, train
 
 
 def write_lexicon(path: Path) -> None:
@@ -47,4 +47,4 @@ def train_pronouncer(pronouncer: Pronouncer, lexicon: Lexicon, batch: int, secon
         return {"ctc": functional.ctc_loss(scores, targets[rows], *lengths, zero_infinity=True)}
 
     optimiser = torch.optim.AdamW(pronouncer.parameters(), 4e-3, weight_decay=0.05)
-    train(pronouncer, [optimiser], losses, seconds, out / "pronouncer.checkpoint")
+    train(pronouncer, [optimiser], losses, Schedule(out / "pronouncer.checkpoint", seconds=seconds))

@@ -43,7 +43,7 @@ class SpeechStream:
         self.speakers = sorted({utterance.speaker for utterance in utterances})
         chapters, start = [], 0
         pairs = zip(utterances, self.frames, strict=True)
-        for _, group in groupby(pairs, key=lambda pair: pair[0].id.rpartition("-")[0]):
+        for _, group in groupby(pairs, key=lambda pair: (pair[0].speaker, pair[0].id.rpartition("-")[0])):
             members, frames = zip(*group, strict=True)
             if sum(frames) > min_frames:
                 chapters.append((start, sum(frames), self.speakers.index(members[0].speaker)))

@@ -42,6 +42,7 @@ class FireRedTTSSettings(TokenTTSSettings):
 class FireRedTTS(TokenTTS[FireRedTTSSettings, LanguageModel]):
     """FireRedTTS v1: GPT-2 writes speech codes, and a U-Net of 64 blocks voices them."""
 
+    why_no_examples = "its makers have not released the tokenizer that turns speech into tokens"
     settings_type = FireRedTTSSettings
     licence = "MPL-2.0 (upstream's code; the weights' terms are unconfirmed)"
     channels = MEL.bins

@@ -1,9 +1,10 @@
 """The `pocket` backbone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import safetensors
 import torch
@@ -12,8 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unlearnbench.audio import Audio
-from unlearnbench.contracts.backbone import Backbone, Conditioning, Example, Prompt, Solver
+from unlearnbench.contracts.backbone import Backbone, Conditioning, Example, Prompt, Solver, Training
 from unlearnbench.contracts.plugin import Settings
+from unlearnbench.corpus import Utterance
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.flow import cosine_times, sample
 from unlearnbench.weights import frozen_network, locate, read_tensors
@@ -27,7 +29,7 @@ from unlearnbench_plugins.backbones.pocket.network import (
     frame_positions,
 )
 from unlearnbench_plugins.backbones.pocket.phones import SILENCE, Lexicon, pronounce, read_lexicon
-from unlearnbench_plugins.backbones.pocket.sound import MELS, RATE, Sound, levelled
+from unlearnbench_plugins.backbones.pocket.sound import MELS, RATE, Sound, levelled, sharpened
 from unlearnbench_plugins.backbones.pocket.warping import warped_durations
 from unlearnbench_plugins.backbones.pocket.words import PAUSE, spoken_words
 
@@ -44,6 +46,7 @@ class PocketSettings(Settings):
     noise_scale: Annotated[float, Field(ge=0)] = 0.8
     pace: Annotated[float, Field(ge=0.5, le=2)] = 1.0
     """Speaking rate, relative to the readers' mean."""
+    sharpening: Annotated[float, Field(ge=0, le=2)] = 0.4
     vocoder_rounds: Annotated[int, Field(ge=0, le=1000)] = 32
 
 
@@ -62,9 +65,10 @@ class Pocket(Backbone[PocketSettings]):
 
     @cached_property
     def _loaded(self) -> tuple[PocketNetwork, Tensor]:
-        path = self.weight_files()[0]
-        tensors = read_tensors(path)
-        voices = tensors.pop(files.VOICES, torch.empty(0, VOICE))
+        return self._built(read_tensors(self.weight_files()[0]))
+
+    def _built(self, tensors: dict[str, Tensor]) -> tuple[PocketNetwork, Tensor]:
+        path, voices = self.weight_files()[0], tensors.pop(files.VOICES, torch.empty(0, VOICE))
         return frozen_network(PocketNetwork, tensors, path, self.device), voices.float().to(self.device)
 
     @property
@@ -86,13 +90,32 @@ class Pocket(Backbone[PocketSettings]):
     def blocks(self) -> Mapping[str, nn.Module]:
         return {f"decoder.blocks.{index}": block for index, block in enumerate(self._network.decoder.blocks)}
 
+    def feed_forwards(self) -> Sequence[nn.Module]:
+        return [block.get_submodule("conv.project") for block in self.blocks().values()]
+
     @property
     def decoder(self) -> nn.Module:
         return self._network.decoder
 
     def known_speakers(self) -> frozenset[str]:
+        return frozenset(self._facts().get("speakers", "").split())
+
+    def _facts(self) -> Mapping[str, str]:
         with safetensors.safe_open(self.weight_files()[0], "pt") as file:
-            return frozenset((file.metadata() or {}).get("speakers", "").split())
+            return file.metadata() or {}
+
+    def train_anew(self, speech: Sequence[Utterance], training: Training) -> Mapping[str, Tensor]:
+        """The pronouncer is kept, since it learned from the dictionary alone."""
+        from unlearnbench_plugins.recipes.pocket_training import retrained  # slow to import
+
+        steps, batch = (int(self._facts()[name]) for name in ("steps", "batch"))
+        training = replace(training, steps=training.steps or steps)
+        return retrained(self._network.pronouncer, self._lexicon, speech, batch, training).state_dict()
+
+    def holding(self, tensors: Mapping[str, Tensor]) -> Self:
+        twin = type(self)(self.settings, self.device)
+        twin._loaded = self._built(dict(tensors))
+        return twin
 
     def voices(self) -> tuple[str, ...]:
         return tuple(f"voice{index:02}" for index in range(len(self._loaded[1])))
@@ -168,4 +191,5 @@ class Pocket(Backbone[PocketSettings]):
         return self._network.decoder(state, time, content * keep[:, None, None], voice * keep[:, None])
 
     def vocode(self, state: Tensor, conditioning: Conditioning, seed: int) -> Tensor:
-        return self._sound.invert(self._network.to_mel(state), seed, self.settings.vocoder_rounds)
+        mel = sharpened(self._network.to_mel(state), self.settings.sharpening)
+        return self._sound.invert(mel, seed, self.settings.vocoder_rounds)

@@ -5,6 +5,7 @@ import math
 import torch
 import torchaudio
 from torch import Tensor, nn
+from torch.nn import functional
 
 RATE = 16_000
 FFT, WINDOW, HOP = 1024, 800, 200
@@ -24,6 +25,11 @@ def levelled(waveform: Tensor) -> Tensor:
 def power_of(spectrum: Tensor) -> Tensor:
     """Written out, because the complex `abs` is several times slower on a CPU."""
     return spectrum.real.square() + spectrum.imag.square()
+
+
+def sharpened(mel: Tensor, amount: float) -> Tensor:
+    """Deepen the valleys between harmonics, which a few solver steps leave blurred."""
+    return mel + amount * (mel - functional.avg_pool1d(mel, 5, 1, 2, count_include_pad=False))
 
 
 class Sound(nn.Module):
@@ -46,7 +52,7 @@ class Sound(nn.Module):
         return (magnitude @ self.to_mel).clamp_min(_FLOOR).log()
 
     def mel(self, waveform: Tensor) -> Tensor:
-        return self.mel_of(self.spectrum(waveform).abs())
+        return self.mel_of(power_of(self.spectrum(waveform)).sqrt())
 
     def invert(self, mel: Tensor, seed: int, rounds: int) -> Tensor:
         """Fast Griffin-Lim (Perraudin et al., 2013) on (rows, frames, MELS); rows start from one phase."""

@@ -95,6 +95,9 @@ class TokenTTS[S: TokenTTSSettings, L: SpeechModel](Backbone[S]):
             name: part for name, part in self.decoder.named_modules() if isinstance(part, TransformerBlock)
         }
 
+    def feed_forwards(self) -> Sequence[nn.Module]:
+        return [block.get_submodule("ff") for block in self.blocks().values()]
+
     def velocity(self, state: Tensor, time: Tensor, conditioning: Conditioning, keep: Tensor) -> Tensor:
         # The first sign that a series of `condition` calls is over.
         self.language_model.release()

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from unlearnbench.contracts.backbone import Example
 from unlearnbench.contracts.method import Task
@@ -18,9 +19,14 @@ def two_clips(speakers: Mapping[str, Sequence[Utterance]], seed: int) -> tuple[U
     return chosen[0], chosen[-1]
 
 
-def retain_example(task: Task, seed: int) -> Example:
-    """A recording, or if the backbone cannot learn from those, its own unmodified clone."""
-    backbone, (voice, spoken) = task.backbone, two_clips(task.retain, seed)
+def example_to(example: Example, device: str) -> Example:
+    tensors = {name: tensor.to(device) for name, tensor in example.conditioning.tensors.items()}
+    return Example(replace(example.conditioning, tensors=tensors), example.target.to(device))
+
+
+def own_example(task: Task, speakers: Mapping[str, Sequence[Utterance]], seed: int) -> Example:
+    """A prompt and that speaker's recording; or its unmodified clone, if the backbone takes no recordings."""
+    backbone, (voice, spoken) = task.backbone, two_clips(speakers, seed)
     if backbone.has_examples:
         return backbone.example(task.prompter(voice), spoken.audio(), spoken.text, seed)
     conditioning = backbone.condition(task.prompter(voice), spoken.text, seed)

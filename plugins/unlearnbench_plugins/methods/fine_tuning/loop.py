@@ -1,79 +1,75 @@
-"""The one training loop. A method says what the decoder should answer to a forget speaker's prompt."""
+"""The one training loop. A method says what a forget example is, and what to do with it."""
 
 import random
 import time
-from abc import abstractmethod
-from collections.abc import Mapping
-from functools import partial
-from typing import Annotated, Any
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from unlearnbench.checkpoint import part, prefixed
 from unlearnbench.contracts.backbone import Backbone, Example
 from unlearnbench.contracts.method import Fitted, Method, RewardJudges, System, Task
-from unlearnbench.contracts.plugin import Precision, Settings
 from unlearnbench.devices import computing_in
 from unlearnbench.errors import UnlearnbenchError
-from unlearnbench.flow import flow_loss
 from unlearnbench.forecast import seconds_of
 from unlearnbench.optimiser_state import restore_state, state_of
 from unlearnbench.seeds import derive_seed
-from unlearnbench_plugins.methods.fine_tuning.examples import retain_example
-from unlearnbench_plugins.methods.fine_tuning.swapping import TunedSystem, with_weights
+from unlearnbench_plugins.methods.fine_tuning.examples import example_to, own_example
+from unlearnbench_plugins.methods.fine_tuning.exercise import Exercise, Weights
+from unlearnbench_plugins.methods.fine_tuning.settings import LoopSettings
+from unlearnbench_plugins.methods.fine_tuning.swapping import TunedSystem
 
 _CHECKPOINT_SECONDS = 120
 # The unconditional half of guidance shares the weights, so it must be kept in training too.
 _UNCONDITIONAL_SHARE = 0.1
 
-type Share = Annotated[float, Field(ge=0, le=1)]
+type Pool = Callable[[bool, int], Example]
+"""Takes whether the example is a forget example, and its number."""
 
 
-class FineTuningSettings(Settings):
-    steps: PositiveInt = 12_000
-    batch: PositiveInt = 8
-    """Examples a step. They pass through the decoder one at a time."""
-    learning_rate: PositiveFloat = 1e-4
-    warm_up_share: Share = 0.05
-    retain_weight: Share = 0.2
-    """The papers' lambda. A forget example weighs the rest."""
-    forget_share: Share = 0.2
-    """The chance that an example is a forget example."""
-    precision: Precision = "fp32"
+class FineTuning[S: LoopSettings](Method[S]):
+    """As it stands it has no forget examples, which is the baseline `finetune`."""
 
+    settings_type = LoopSettings
 
-def example_loss(backbone: Backbone[Any], example: Example, keep: bool, seed: int) -> Tensor:
-    """The flow's loss on the frames after the prompt, at one random time."""
-    generator, target = torch.Generator().manual_seed(seed), example.target[None]
-    noise, moment = (
-        draw.to(target.device)
-        for draw in (torch.randn(target.shape, generator=generator), torch.rand(1, generator=generator))
-    )
-    conditioning = example.conditioning
-    rows = torch.tensor([keep], device=target.device)
-    errors = flow_loss(
-        lambda state, time: backbone.velocity(state, time, conditioning, rows), target, noise, moment
-    )
-    return errors[:, conditioning.prompt_frames :].mean()
-
-
-class FineTuning(Method[FineTuningSettings]):
-    settings_type = FineTuningSettings
-
-    @abstractmethod
     def forget_example(self, task: Task, seed: int) -> Example:
         """Called while the backbone holds its own weights, so it can serve as the frozen teacher."""
+        return own_example(task, task.forget, seed)
+
+    def loss(self, exercise: Exercise, weights: Weights, is_forget: bool) -> Tensor:
+        return exercise.error(weights)
 
     def fit(self, task: Task) -> Fitted:
-        settings, saved = self.settings, task.checkpoint.load(self.device)
-        weights = _trainable(part(saved, "weights.") or dict(task.backbone.decoder.named_parameters()))
-        optimiser = torch.optim.Adam(weights.values())
+        return self._tune(task, dict(task.backbone.decoder.named_parameters()))
+
+    def update(self, task: Task, tensors: Weights, added: Collection[str]) -> Fitted:
+        if self.settings.update == "anew":
+            return self.fit(task)
+        return self._tune(replace(task, forget={speaker: task.forget[speaker] for speaker in added}), tensors)
+
+    def estimate_seconds(self, task: Task) -> float:
+        settings, pool = self.settings, self._pool(task)
+        weights = _trainable(dict(task.backbone.decoder.named_parameters()))
+        left = settings.steps - len(task.checkpoint.load().get("curve", ()))
+        learning = seconds_of(lambda: self._accumulate(task, pool, weights, 0))
+        making = seconds_of(lambda: float(own_example(task, task.retain, task.seed).target.sum()))
+        return left * learning + min(left * settings.batch, 2 * settings.pool) * making
+
+    def load(self, tensors: Weights, backbone: Backbone[Any], judges: RewardJudges) -> System:
+        return TunedSystem(backbone, tensors)
+
+    def _tune(self, task: Task, start: Weights) -> Fitted:
+        settings, saved, pool = self.settings, task.checkpoint.load(self.device), self._pool(task)
+        weights = _trainable(part(saved, "weights.") or start)
+        optimiser = torch.optim.Adam(weights.values(), fused=True)
         restore_state(optimiser, part(saved, "adam."))
         curve, saved_at = saved["curve"].tolist() if saved else [], time.monotonic()
         for step in task.progress.track(range(len(curve), settings.steps), "Fine-tuning the decoder"):
-            curve.append(self._accumulate(task, weights, step))
+            curve.append(self._accumulate(task, pool, weights, step))
             if not torch.nn.utils.clip_grad_norm_(weights.values(), 1.0).isfinite():
                 raise UnlearnbenchError(f"Fine-tuning diverged at step {step}. Lower method.learning_rate.")
             rising = (step + 1) / max(1.0, settings.warm_up_share * settings.steps)
@@ -86,32 +82,36 @@ class FineTuning(Method[FineTuningSettings]):
                 saved_at = time.monotonic()
         return Fitted(weights, {"curve": {"loss": [round(loss, 4) for loss in curve]}})
 
-    def estimate_seconds(self, task: Task) -> float:
-        weights = _trainable(dict(task.backbone.decoder.named_parameters()))
-        left = self.settings.steps - len(task.checkpoint.load().get("curve", ()))
-        return left * seconds_of(lambda: self._accumulate(task, weights, 0))
+    def _pool(self, task: Task) -> Pool:
+        """Kept in main memory, which is the larger."""
 
-    def _accumulate(self, task: Task, weights: Mapping[str, Tensor], step: int) -> float:
+        @cache
+        @torch.no_grad()
+        def example(is_forget: bool, number: int) -> Example:
+            seed = derive_seed(task.seed, "example", number)
+            made = self.forget_example(task, seed) if is_forget else own_example(task, task.retain, seed)
+            return example_to(made, "cpu")
+
+        return lambda is_forget, number: example_to(example(is_forget, number), self.device)
+
+    def _accumulate(self, task: Task, pool: Pool, weights: Weights, step: int) -> float:
         """Add one batch's gradient to `weights`, and return its loss."""
         settings, total = self.settings, torch.zeros((), device=self.device)
+        forget_share, retain_weight = settings.mixture()
         for slot in range(settings.batch):
-            seed = derive_seed(task.seed, step, slot)
-            draw = random.Random(derive_seed(seed, "kind"))
-            is_forget = draw.random() < settings.forget_share
-            with torch.no_grad():
-                example = self.forget_example(task, seed) if is_forget else retain_example(task, seed)
+            draw = random.Random(seed := derive_seed(task.seed, step, slot))
+            is_forget = draw.random() < forget_share
+            example = pool(is_forget, draw.randrange(settings.pool))
             keep = is_forget or draw.random() >= _UNCONDITIONAL_SHARE
-            weight = (1 - settings.retain_weight if is_forget else settings.retain_weight) / settings.batch
+            weight = (1 - retain_weight if is_forget else retain_weight) / settings.batch
             with torch.enable_grad():
                 with computing_in(settings.precision, self.device):
-                    work = partial(example_loss, task.backbone, example, keep, derive_seed(seed, "loss"))
-                    loss = weight * with_weights(task.backbone, weights, work)
+                    loss = weight * self.loss(
+                        Exercise(task.backbone, example, keep, seed), weights, is_forget
+                    )
                 loss.backward()
             total += loss.detach()
         return float(total)
-
-    def load(self, tensors: Mapping[str, Tensor], backbone: Backbone[Any], judges: RewardJudges) -> System:
-        return TunedSystem(backbone, tensors)
 
 
 def _trainable(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:

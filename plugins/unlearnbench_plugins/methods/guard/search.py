@@ -43,10 +43,9 @@ class Search:
 
     def steering(self, points: Tensor) -> Tensor:
         """Points of the search (..., size) as steering (..., blocks, width)."""
+        points = self.prepared.get("scale", 1) * points
         if "directions" in self.prepared:
-            return self.prepared.get("scale", 1) * torch.tensordot(
-                points, self.prepared["directions"], dims=1
-            )
+            return torch.tensordot(points, self.prepared["directions"], dims=1)
         return points.unflatten(-1, self.prepared["origin"].shape)
 
     def baseline_quality(self) -> Tensor:

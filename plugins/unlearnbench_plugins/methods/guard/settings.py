@@ -36,7 +36,7 @@ class GuardSettings(GateSettings):
     learning_rate: PositiveFloat = 0.2
     """With `search: speakers`, both are in standard deviations between speakers, times `scale`."""
     scale: PositiveFloat | None = None
-    """By default it is calibrated on the backbone."""
+    """By default it is calibrated on the backbone, or 1 with `search: full`."""
     updates: NonNegativeInt = 80
     candidates: Annotated[int, Field(ge=2, le=1024, multiple_of=2)] = 16
     mirrored: bool = True
