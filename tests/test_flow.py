@@ -2,7 +2,7 @@ import pytest
 import torch
 from toy_plugins import TONES, Toy, ToySettings
 
-from unlearnbench.contracts.backbone import Conditioning
+from unlearnbench.contracts.backbone import Conditioning, Solver
 from unlearnbench.flow import cosine_times, editing, flow_loss, sample
 
 VOICE = torch.arange(float(TONES))
@@ -18,6 +18,14 @@ def test_each_row_moves_by_its_own_steering(guidance, both, voice, shift):
     steering = torch.randn(5, 2, TONES, generator=torch.Generator().manual_seed(0))
     expected = toy.noise(CONDITIONING, 7) + voice * VOICE + shift * steering.sum(1, keepdim=True)
     torch.testing.assert_close(sample(toy, CONDITIONING, 7, steering, both), expected)
+
+
+def test_guidance_ends_where_the_solver_says(monkeypatch):
+    """The first of two steps triples the voice, and the second leaves it."""
+    monkeypatch.setattr(Toy, "solver", Solver((0, 0.5, 1), guidance=2, guided_until=0.5))
+    toy = Toy(ToySettings())
+    expected = toy.noise(CONDITIONING, 7) + 2 * VOICE + 2 * 2
+    torch.testing.assert_close(sample(toy, CONDITIONING, 7, torch.ones(1, 2, TONES), False)[0], expected)
 
 
 def test_hooks_are_removed_even_after_an_error():

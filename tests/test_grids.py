@@ -10,6 +10,7 @@ from unlearnbench.cli import main
 from unlearnbench.configured import Builder
 from unlearnbench.grids import built_in_grids, load_grid
 from unlearnbench.plan import sections
+from unlearnbench.records import find_runs
 from unlearnbench.registry import Registry
 
 GRID = """
@@ -62,6 +63,7 @@ def test_a_grid_shows_published_figures_apart_from_measured_ones(world, capsys):
     [
         ("method.aim", "method.aimm", "Unknown setting method.aimm"),
         ("label: Rival,", "label: Rival, method: guadr,", "Unknown method 'guadr'"),
+        ("label: Rival,", "label: Rival, method: retrain,", "retrain cannot run on toy"),
         ("0.675, 0.5", "0.675", "'Rival' has 2 published figures, not 3"),
     ],
 )
@@ -80,3 +82,23 @@ def test_built_in_grids_name_real_settings_and_galleries(name):
         assert {metric for _, metric in table.places() if "@" in metric} <= galleries
         for row in table.rows:
             assert builder.method(row.method, sections(row.settings)["method"]).name == row.method
+
+
+def test_a_table_shares_its_settings_and_a_row_names_its_seeds(world):
+    text = """
+benchmark: toy.yaml
+tables:
+  - title: Rosters
+    backbone: toy
+    settings: {benchmark.forget.speakers: 2, method.strangers: 1}
+    rows: [{label: Swap, method: prompt-swap, seeds: [3, 4]}, {label: Noise, method: noise}]
+"""
+    unlearnbench.grid(
+        write_grid(world, text), corpus=world.corpus, out=world.out, plugins=[toy_plugins.__file__]
+    )
+    runs = find_runs([world.out]).values()
+    found = {
+        (run.method.name, run.seed, len(run.forget_speakers), run.method.settings.get("strangers"))
+        for run in runs
+    }
+    assert found == {("prompt-swap", 3, 2, 1), ("prompt-swap", 4, 2, 1), ("noise", 0, 2, None)}

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from unlearnbench import UnlearnbenchError
 from unlearnbench.benchmark import built_in_benchmarks, load_benchmark
 from unlearnbench.corpus import Corpus, Utterance, read_corpus
 from unlearnbench.protocol import cast_clips, draw_protocol
@@ -72,3 +73,12 @@ def test_roles_have_their_counts_in_any_order(lengths, random):
     roles = assign_roles(list(seconds), seconds, counts)
     assert Counter(roles.values()) == Counter(counts | {"train": len(lengths) - 11})
     assert assign_roles(random.sample(list(seconds), len(seconds)), seconds, counts) == roles
+
+
+def test_a_benchmark_can_extend_a_built_in_one(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("extends: LibriSpeech\nname: mine\nforget: {speakers: 3}\n")
+    mine, base = load_benchmark(path), load_benchmark("librispeech")
+    assert (mine.forget.speakers, mine.forget.clips, mine.roles) == (3, 4, base.roles)
+    path.write_text("extends: mine.yaml\n")
+    with pytest.raises(UnlearnbenchError, match="extends 'mine\\.yaml', which is no built-in benchmark"):
+        load_benchmark(path)

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, JsonValue, NonNegativeInt, PositiveInt
 
 from unlearnbench.contracts.plugin import Settings, Share
-from unlearnbench.overrides import Tree, merged, validated
+from unlearnbench.errors import UnlearnbenchError
+from unlearnbench.overrides import Tree, choices, merged, validated
 from unlearnbench.yaml_files import built_in, read_definition
 
 _PACKAGE = "unlearnbench_protocols"
@@ -113,10 +114,22 @@ def built_in_benchmarks() -> dict[str, Path]:
 
 
 def load_benchmark(name_or_file: str | Path, overrides: Tree | None = None) -> Benchmark:
-    path, content = read_definition("benchmark", name_or_file, built_in_benchmarks())
+    path, content = _definition(name_or_file)
+    return validated(Benchmark, merged(content, overrides or {}), "benchmark", f"the benchmark {path.name}")
+
+
+def _definition(name_or_file: str | Path) -> tuple[Path, Tree]:
+    known = built_in_benchmarks()
+    path, content = read_definition("benchmark", name_or_file, known)
     for key in _FILE_KEYS:
         if isinstance(name := content.get(key), str):
             # A copy of a built-in benchmark still finds the built-in's data files.
             beside, shipped = path.parent / name, Path(str(files(_PACKAGE) / name))
             content[key] = shipped if shipped.exists() and not beside.exists() else beside
-    return validated(Benchmark, merged(content, overrides or {}), "benchmark", f"the benchmark {path.name}")
+    if "extends" not in content:
+        return path, content
+    if (base := str(content.pop("extends")).lower()) not in known:
+        raise UnlearnbenchError(
+            f"{path} extends '{base}', which is no built-in benchmark. {choices(base, known)}"
+        )
+    return path, merged(_definition(base)[1], content)

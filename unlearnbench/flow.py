@@ -43,17 +43,20 @@ def sample(
     there is one row. With guidance the decoder sees the conditional rows, then the unconditional ones.
     """
     solver = backbone.solver
-    rows, halves = 1 if steering is None else len(steering), 2 if solver.guidance else 1
+    rows = 1 if steering is None else len(steering)
     state = backbone.noise(conditioning, seed).expand(rows, -1, -1)
-    keep = torch.arange(rows * halves, device=state.device) < rows
+    keep = torch.arange(2 * rows, device=state.device) < rows
     with ExitStack() as stack:
         if steering is not None:
-            offsets = torch.cat([steering, steering * steer_unconditional][:halves]).unsqueeze(2)
-            stack.enter_context(editing(backbone, lambda block, output: output + offsets[:, block]))
+            offsets = torch.cat([steering, steering * steer_unconditional]).unsqueeze(2)
+            stack.enter_context(
+                editing(backbone, lambda block, output: output + offsets[: len(output), block])
+            )
         for start, end in pairwise(solver.times):
+            halves = 2 if solver.guidance and start < solver.guided_until else 1
             time = state.new_full((rows * halves,), start)
-            velocity = backbone.velocity(state.repeat(halves, 1, 1), time, conditioning, keep)
-            if solver.guidance:
+            velocity = backbone.velocity(state.repeat(halves, 1, 1), time, conditioning, keep[: len(time)])
+            if halves == 2:
                 velocity = (1 + solver.guidance) * velocity[:rows] - solver.guidance * velocity[rows:]
             state = state + (end - start) * velocity
     return state

@@ -42,6 +42,8 @@ class Solver:
 
     times: tuple[float, ...]
     guidance: float
+    guided_until: float = 1.0
+    """Steps that start at this time or later follow `v_cond` alone."""
 
 
 @dataclass(frozen=True)

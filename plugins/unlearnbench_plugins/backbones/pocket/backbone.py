@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from unlearnbench.audio import Audio
 from unlearnbench.contracts.backbone import Backbone, Conditioning, Example, Prompt, Solver, Training
-from unlearnbench.contracts.plugin import Settings
+from unlearnbench.contracts.plugin import Settings, Share
 from unlearnbench.corpus import Utterance
 from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.flow import cosine_times, sample
@@ -42,7 +42,9 @@ class PocketSettings(Settings):
     weights: str | None = None
     """A folder that the training recipe wrote; by default the weights that ship with the suite."""
     steps: Annotated[int, Field(ge=1, le=1000)] = 5
-    guidance: Annotated[float, Field(ge=0)] = 1.5
+    guidance: Annotated[float, Field(ge=0)] = 2.5
+    guided_until: Share = 0.6
+    """Guidance settles the words and the voice early; later it only roughens the sound."""
     noise_scale: Annotated[float, Field(ge=0)] = 0.8
     pace: Annotated[float, Field(ge=0.5, le=2)] = 1.0
     """Speaking rate, relative to the readers' mean."""
@@ -85,7 +87,7 @@ class Pocket(Backbone[PocketSettings]):
 
     @property
     def solver(self) -> Solver:
-        return Solver(cosine_times(self.settings.steps), self.settings.guidance)
+        return Solver(cosine_times(self.settings.steps), self.settings.guidance, self.settings.guided_until)
 
     def blocks(self) -> Mapping[str, nn.Module]:
         return {f"decoder.blocks.{index}": block for index, block in enumerate(self._network.decoder.blocks)}
@@ -127,7 +129,10 @@ class Pocket(Backbone[PocketSettings]):
     def example(self, prompt: Prompt | None, speech: Audio, text: str, seed: int) -> Example:
         """The phones' timing comes from warping pocket's own reading of `text` onto `speech`."""
         target, tokens = self._state(speech, "training speech"), self._tokens(text)
-        reading = sample(self, self._conditioning(self._network.prompt(target)[0], tokens), seed)
+        own = self._conditioning(self._network.prompt(target)[0], tokens)
+        # One step from no noise gives the mean reading, which is all that warping needs.
+        start = target.new_zeros(1, own.frames, CHANNELS)
+        reading = self.velocity(start, start.new_zeros(1), own, start.new_ones(1, dtype=torch.bool))
         durations = warped_durations(
             self._durations(tokens)[0], reading.reshape(-1, MELS), target.reshape(-1, MELS)
         )
@@ -140,9 +145,10 @@ class Pocket(Backbone[PocketSettings]):
         )
 
     def _voice(self, prompt: Prompt | None) -> Tensor:
-        if prompt is None:
-            return torch.zeros(VOICE, device=self.device)
-        return self._network.prompt(self._state(prompt.audio, "prompt"))[0]
+        return self.speaker_embedding(prompt.audio) if prompt else torch.zeros(VOICE, device=self.device)
+
+    def speaker_embedding(self, audio: Audio) -> Tensor:
+        return self._network.prompt(self._state(audio, "prompt"))[0]
 
     def _state(self, audio: Audio, role: str) -> Tensor:
         if defect := audio.defect(min_seconds=0.2):
