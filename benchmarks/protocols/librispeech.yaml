@@ -16,7 +16,7 @@ rewards:
   quality: {plugin: distill-mos, precision: auto}
 metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
 methods:
-  guard@pocket: {precision: auto}
+  guard@pocket: {precision: auto, scale: 0.4, learning_rate: 0.25, anonymity_weight: 1.5, updates: 64}
   sgu: {steps: 300}
   tgu: {steps: 300}
 archives:

@@ -84,8 +84,8 @@ def test_an_example_follows_the_timing_of_its_speech(pocket, prompt):
     slow = Pocket(PocketSettings(pace=0.7))
     example = pocket.example(prompt, speak_as(slow, "voice03", TEXT, 0), TEXT, 0)
     found, true = example.conditioning.tensors["content"], slow.condition(prompt, TEXT, 0).tensors["content"]
-    assert len(found) == len(example.target) == len(true)
-    assert torch.cosine_similarity(found, true).mean() > 0.9
+    assert len(found) == len(example.target) == 128 < len(true)
+    assert torch.cosine_similarity(found, true[:128]).mean() > 0.9  # seed 0 crops from the start
 
 
 def test_a_quiet_prompt_at_another_rate_gives_the_same_voice(pocket, prompt):

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pydantic import PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
@@ -52,7 +52,10 @@ class Wav2Vec2(FeatureJudge[Wav2Vec2Settings]):
         )
         tensors = part(read_tensors(file), "wav2vec2.")
         kept = {rename(name, _RENAMES): own for name, own in tensors.items() if not name.startswith(unused)}
-        return frozen_network(lambda: Wav2Vec2Model(config), kept, file, self.device)
+        network = frozen_network(lambda: Wav2Vec2Model(config), kept, file, self.device)
+        if config.do_stable_layer_norm:  # there, this norm follows the whole model's last layer
+            network.encoder.register_module("layer_norm", nn.Identity())
+        return network
 
     def describe(self, clips: Sequence[Tensor]) -> Tensor:
         def pooled(waves: Tensor) -> Tensor:

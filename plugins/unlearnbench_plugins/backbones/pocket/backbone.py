@@ -36,6 +36,7 @@ from unlearnbench_plugins.backbones.pocket.words import PAUSE, spoken_words
 MAX_CHARACTERS = 5000
 # Mel frames of silence at each end, and at punctuation.
 _EDGE_FRAMES, _PAUSE_FRAMES = 16, 18
+_EXAMPLE_FRAMES = 128
 
 
 class PocketSettings(Settings):
@@ -50,6 +51,17 @@ class PocketSettings(Settings):
     """Speaking rate, relative to the readers' mean."""
     sharpening: Annotated[float, Field(ge=0, le=2)] = 0.4
     vocoder_rounds: Annotated[int, Field(ge=0, le=1000)] = 32
+
+
+def _crop(frames: int, seed: int) -> slice:
+    """The decoder sees only nearby frames, so it learns more from many short examples than few long ones."""
+    start = seed % max(1, frames - _EXAMPLE_FRAMES + 1)
+    return slice(start, start + _EXAMPLE_FRAMES)
+
+
+def _cropped(conditioning: Conditioning, crop: slice) -> Conditioning:
+    content = conditioning.tensors["content"][crop].clone()
+    return Conditioning(len(content), {**conditioning.tensors, "content": content})
 
 
 class Pocket(Backbone[PocketSettings]):
@@ -136,13 +148,15 @@ class Pocket(Backbone[PocketSettings]):
         durations = warped_durations(
             self._durations(tokens)[0], reading.reshape(-1, MELS), target.reshape(-1, MELS)
         )
-        return Example(self._conditioning(self._voice(prompt), tokens, durations[None]), target[0])
+        whole = self._conditioning(self._voice(prompt), tokens, durations[None])
+        crop = _crop(whole.frames, seed)
+        return Example(_cropped(whole, crop), target[0, crop].clone())
 
     @torch.no_grad()
     def unprompted_example(self, prompt: Prompt, text: str, seed: int) -> Example:
-        return Example(
-            self.condition(prompt, text, seed), sample(self, self.condition(None, text, seed), seed)[0]
-        )
+        prompted, unprompted = self.condition(prompt, text, seed), self.condition(None, text, seed)
+        crop = _crop(prompted.frames, seed)
+        return Example(_cropped(prompted, crop), sample(self, _cropped(unprompted, crop), seed)[0])
 
     def _voice(self, prompt: Prompt | None) -> Tensor:
         return self.speaker_embedding(prompt.audio) if prompt else torch.zeros(VOICE, device=self.device)
