@@ -18,5 +18,14 @@ metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
 methods:
   guard: {updates: 32, learning_rate: 0.25}
   guard@pocket: {precision: auto}
-  sgu: {steps: 100}
-  tgu: {steps: 100}
+  sgu: &short {steps: 150}
+  tgu: *short
+  negative-gradient: *short
+  kl: *short
+  finetune: *short
+  sgu@pocket: &guided {learning_rate: 0.0005, forget_share: 0.3, retain_weight: 0.7, pool: 100}
+  tgu@pocket: *guided
+  negative-gradient@pocket: &pooled {pool: 100}
+  kl@pocket: *pooled
+  finetune@pocket: *pooled
+  retrain: {steps: 300}

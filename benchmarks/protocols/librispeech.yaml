@@ -17,8 +17,16 @@ rewards:
 metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
 methods:
   guard@pocket: {precision: auto, scale: 0.4, learning_rate: 0.25, anonymity_weight: 1.5, updates: 64}
-  sgu: {steps: 300}
-  tgu: {steps: 300}
+  sgu: &short {steps: 600}
+  tgu: *short
+  negative-gradient: *short
+  kl: *short
+  finetune: *short
+  sgu@pocket: &guided {learning_rate: 0.0005, forget_share: 0.3, retain_weight: 0.7, pool: 1000}
+  tgu@pocket: *guided
+  negative-gradient@pocket: &pooled {pool: 1000}
+  kl@pocket: *pooled
+  finetune@pocket: *pooled
 archives:
   - url: https://www.openslr.org/resources/12/dev-clean.tar.gz
     sha256: 76f87d090650617fca0cac8f88b9416e0ebf80350acb97b343a85fa903728ab3

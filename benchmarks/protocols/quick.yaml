@@ -19,8 +19,11 @@ rewards:
 metrics: [sim, wer, mos, spk-zrf, identification, impostor-auroc, gate]
 methods:
   guard: {updates: 60}
-  sgu: {steps: 300}
-  tgu: {steps: 300}
+  sgu: &short {steps: 300}
+  tgu: *short
+  negative-gradient: *short
+  kl: *short
+  finetune: *short
 archives:
   - url: https://www.openslr.org/resources/12/dev-clean.tar.gz
     sha256: 76f87d090650617fca0cac8f88b9416e0ebf80350acb97b343a85fa903728ab3

@@ -19,13 +19,14 @@ from unlearnbench_plugins.backbones.pocket.backbone import Pocket, PocketSetting
 from unlearnbench_plugins.recipes import loop, pocket_training
 
 
-def test_every_method_that_adapts_the_weights_or_gates_them_completes(world):
+def test_every_method_completes(world):
     options = {"benchmark": world.benchmark, "corpus": world.corpus, "out": world.out, "quiet": True}
-    settings = SMALL_RUN | {"backbone.vocoder_rounds": 1}
+    settings = SMALL_RUN | {"backbone.vocoder_rounds": 1, "benchmark.clips.enrolment": 1}
+    methods = [*METHODS, "retrain"]
     folders = unlearnbench.run(
-        METHODS, settings=settings, plugins=[toy_plugins.__file__], random_weights=True, **options
+        methods, settings=settings, plugins=[toy_plugins.__file__], random_weights=True, **options
     )
-    for method, folder in zip(METHODS, folders, strict=True):
+    for method, folder in zip(methods, folders, strict=True):
         assert figures(folder)[method, "failures", "forget"] == 0
         assert len({path.read_bytes() for path in folder.glob("audio/*/*.wav")}) == 4, method
 

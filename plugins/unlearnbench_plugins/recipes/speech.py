@@ -12,6 +12,7 @@ from torch import Tensor
 
 from unlearnbench.benchmark import load_benchmark
 from unlearnbench.corpus import Utterance, read_corpus
+from unlearnbench.errors import UnlearnbenchError
 from unlearnbench.roles import TRAIN, read_roles
 from unlearnbench_plugins.backbones.pocket.sound import HOP, RATE, levelled
 
@@ -48,6 +49,9 @@ class SpeechStream:
             if sum(frames) > min_frames:
                 chapters.append((start, sum(frames), self.speakers.index(members[0].speaker)))
             start += sum(frames)
+        if not chapters:
+            seconds = min_frames * HOP / RATE
+            raise UnlearnbenchError(f"No speaker has over {seconds:g} s of training speech in one chapter.")
         self._starts, self._lengths, self.chapter_speakers = torch.tensor(chapters, device=device).T
 
     def waveforms(self) -> tuple[Tensor, ...]:

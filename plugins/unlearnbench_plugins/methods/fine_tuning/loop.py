@@ -56,6 +56,8 @@ class FineTuning[S: LoopSettings](Method[S]):
         weights = _trainable(dict(task.backbone.decoder.named_parameters()))
         left = settings.steps - len(task.checkpoint.load().get("curve", ()))
         learning = seconds_of(lambda: self._accumulate(task, pool, weights, 0))
+        if not settings.pool:
+            return left * learning
         making = seconds_of(lambda: float(own_example(task, task.retain, task.seed).target.sum()))
         return left * learning + min(left * settings.batch, 2 * settings.pool) * making
 
@@ -83,16 +85,15 @@ class FineTuning[S: LoopSettings](Method[S]):
         return Fitted(weights, {"curve": {"loss": [round(loss, 4) for loss in curve]}})
 
     def _pool(self, task: Task) -> Pool:
-        """Kept in main memory, which is the larger."""
-
-        @cache
         @torch.no_grad()
-        def example(is_forget: bool, number: int) -> Example:
+        def make(is_forget: bool, number: int) -> Example:
             seed = derive_seed(task.seed, "example", number)
-            made = self.forget_example(task, seed) if is_forget else own_example(task, task.retain, seed)
-            return example_to(made, "cpu")
+            return self.forget_example(task, seed) if is_forget else own_example(task, task.retain, seed)
 
-        return lambda is_forget, number: example_to(example(is_forget, number), self.device)
+        if not self.settings.pool:
+            return make
+        kept = cache(lambda *which: example_to(make(*which), "cpu"))  # main memory is the larger
+        return lambda *which: example_to(kept(*which), self.device)
 
     def _accumulate(self, task: Task, pool: Pool, weights: Weights, step: int) -> float:
         """Add one batch's gradient to `weights`, and return its loss."""
@@ -101,7 +102,7 @@ class FineTuning[S: LoopSettings](Method[S]):
         for slot in range(settings.batch):
             draw = random.Random(seed := derive_seed(task.seed, step, slot))
             is_forget = draw.random() < forget_share
-            example = pool(is_forget, draw.randrange(settings.pool))
+            example = pool(is_forget, draw.randrange(settings.pool) if settings.pool else seed)
             keep = is_forget or draw.random() >= _UNCONDITIONAL_SHARE
             weight = (1 - retain_weight if is_forget else retain_weight) / settings.batch
             with torch.enable_grad():

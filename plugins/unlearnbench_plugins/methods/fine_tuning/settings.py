@@ -13,8 +13,8 @@ class LoopSettings(Settings):
     """Examples a step. They pass through the decoder one at a time."""
     learning_rate: PositiveFloat = 1e-4
     warm_up_share: Share = 0.05
-    pool: PositiveInt = 2000
-    """Distinct examples on each side. They are kept, since making one costs more than learning from it."""
+    pool: PositiveInt | None = None
+    """Make only this many examples on each side, and keep them in memory. By default each is new."""
     update: Literal["anew", "continued"] = "anew"
     """For one more opt-out: fit for everyone again, or go on from the tuned weights for the newcomer."""
     precision: Precision = "fp32"
