@@ -9,5 +9,13 @@ tables:
       judges: {campplus: null, whisper: {window_seconds: 10}}
       method: {gate: oracle, steps: 150, pool: 250}
     rows:
-      - {label: TruS 1, method: trus, seeds: &dev [100], settings: {method: {alpha: 1.2, steered_steps: chosen, block_spread: 1}}}
-      - {label: TruS 2, method: trus, seeds: *dev, settings: {method: {alpha: 1.2, steered_steps: all, block_spread: 1}}}
+      - {label: TruS, method: trus, seeds: &dev [100]}
+      - label: TGU, strong
+        method: tgu
+        seeds: *dev
+        settings: {method: {learning_rate: 0.001, forget_share: 0.4, retain_weight: 0.5}}
+      - label: TGU, gentle
+        method: tgu
+        seeds: *dev
+        settings: &gentle {method: {learning_rate: 0.0005, forget_share: 0.3, retain_weight: 0.7}}
+      - {label: SGU, method: sgu, seeds: *dev, settings: *gentle}
