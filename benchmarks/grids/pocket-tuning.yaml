@@ -18,4 +18,8 @@ tables:
         method: tgu
         seeds: *dev
         settings: &gentle {method: {learning_rate: 0.0005, forget_share: 0.3, retain_weight: 0.7}}
+      - label: TGU, gentle and longer
+        method: tgu
+        seeds: *dev
+        settings: {method: {learning_rate: 0.0005, forget_share: 0.3, retain_weight: 0.7, steps: 600, pool: 1000}}
       - {label: SGU, method: sgu, seeds: *dev, settings: *gentle}
