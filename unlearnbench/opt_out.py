@@ -164,7 +164,7 @@ def _update(
 
 @torch.no_grad()
 def _require_open_gate(system: System, prompter: Prompter, given: Sequence[Audio]) -> None:
-    if type(system).gate is System.gate:
+    if not system.has_gate:
         return
     missed = sum(not system.gate(prompter.of(audio)) for audio in given)
     if missed > len(given) // 10:

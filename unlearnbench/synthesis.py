@@ -111,7 +111,7 @@ class Synthesis:
         key = key_of("gate", self._key(system), [self.recordings[item.id].digest for item in items])
         if key not in self.store:
             loaded, fired = system.load(), []
-            if type(loaded).gate is not System.gate:
+            if loaded.has_gate:
                 tracked = self.progress.track(items, f"Asking the gate ({system.name})")
                 fired = [bool(loaded.gate(self._prompt(item, system.is_oracle))) for item in tracked]
             self.store[key] = json.dumps(fired)

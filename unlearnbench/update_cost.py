@@ -1,14 +1,39 @@
 """What a fitted method spends to forget one more speaker."""
 
+import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
+import psutil
 import torch
 from torch import Tensor
 
 from unlearnbench.contracts.method import Fitted, Method, Task
-from unlearnbench.heap import resident_sizes
+from unlearnbench.heap import release_freed_memory
+
+_POLL_SECONDS = 0.02
+
+
+@contextmanager
+def _resident_sizes() -> Iterator[list[int]]:
+    """The process's size in bytes, sampled from start to end. The system's own peak cannot be reset."""
+    release_freed_memory()  # or memory that earlier work freed would hide the rise
+    process, is_over = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def poll() -> None:
+        while not is_over.wait(_POLL_SECONDS):
+            sizes.append(process.memory_info().rss)
+
+    thread = threading.Thread(target=poll)
+    thread.start()
+    try:
+        yield sizes
+    finally:
+        is_over.set()
+        thread.join()
 
 
 def measured_update(
@@ -18,7 +43,7 @@ def measured_update(
     device = method.device
     if on_gpu := device.startswith("cuda"):
         torch.cuda.reset_peak_memory_stats(device)
-    with resident_sizes() as sizes:
+    with _resident_sizes() as sizes:
         started = time.monotonic()
         fitted = method.update(task, tensors, added)
         minutes = (time.monotonic() - started) / 60

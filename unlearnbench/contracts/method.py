@@ -63,6 +63,10 @@ class System(ABC):
         """Whether the protection acts on this prompt; None for a system without a gate."""
         return None
 
+    @property
+    def has_gate(self) -> bool:
+        return type(self).gate is not System.gate
+
 
 class Method[S: Settings](Plugin[S], ABC):
     rewards: ClassVar[tuple[Role, ...]] = ()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from torch import Tensor
 
-from unlearnbench_plugins.judges.loading import rename
+from unlearnbench_plugins.judges.loading import WEIGHT_NORM_RENAMES, rename
 
 _RENAMES = (
     (r"^layer_norm", "feature_projection.layer_norm"),
@@ -13,8 +13,7 @@ _RENAMES = (
     (r"(conv_layers\.\d+)\.0", r"\1.conv"),
     (r"(conv_layers\.\d+)\.2(\.1)?", r"\1.layer_norm"),
     (r"pos_conv\.0", "pos_conv_embed.conv"),
-    (r"weight_g$", "parametrizations.weight.original0"),
-    (r"weight_v$", "parametrizations.weight.original1"),
+    *WEIGHT_NORM_RENAMES,
     ("self_attn_layer_norm", "layer_norm"),
     ("self_attn", "attention"),
     ("grep_linear", "gru_rel_pos_linear"),

@@ -11,6 +11,11 @@ from unlearnbench.weights import locate, read_tensors
 
 type Renames = Sequence[tuple[str, str]]
 
+WEIGHT_NORM_RENAMES = (
+    (r"weight_g$", "parametrizations.weight.original0"),
+    (r"weight_v$", "parametrizations.weight.original1"),
+)
+
 
 def locate_nested(source: str, path: str) -> Path:
     """The file at `path` in a hub repository or a copy of it. A folder may also hold it at its top."""

@@ -14,18 +14,13 @@ from unlearnbench.contracts.judge import FeatureJudge
 from unlearnbench.contracts.plugin import Settings
 from unlearnbench.weights import blaming, frozen_network, locate, read_tensors
 from unlearnbench_plugins.judges.batching import map_clips
-from unlearnbench_plugins.judges.loading import label_weights, rename
-
-_RENAMES = (
-    ("weight_g$", "parametrizations.weight.original0"),
-    ("weight_v$", "parametrizations.weight.original1"),
-)
+from unlearnbench_plugins.judges.loading import WEIGHT_NORM_RENAMES, label_weights, rename
 
 
 class Wav2Vec2Settings(Settings):
     weights: str = "facebook/wav2vec2-base"
     file: str = "pytorch_model.bin"
-    """The default model has no other; some have only `model.safetensors`."""
+    """Some models have only `model.safetensors`."""
     layer: PositiveInt = 6
 
 
@@ -51,7 +46,11 @@ class Wav2Vec2(FeatureJudge[Wav2Vec2Settings]):
             {"num_hidden_layers": self.settings.layer, "mask_time_prob": 0.0, "mask_feature_prob": 0.0}
         )
         tensors = part(read_tensors(file), "wav2vec2.")
-        kept = {rename(name, _RENAMES): own for name, own in tensors.items() if not name.startswith(unused)}
+        kept = {
+            rename(name, WEIGHT_NORM_RENAMES): own
+            for name, own in tensors.items()
+            if not name.startswith(unused)
+        }
         network = frozen_network(lambda: Wav2Vec2Model(config), kept, file, self.device)
         if config.do_stable_layer_norm:  # there, this norm follows the whole model's last layer
             network.encoder.register_module("layer_norm", nn.Identity())

@@ -73,7 +73,7 @@ class Lessons:
         chapters, change = stream.draw_chapters(rows), VoiceChange(changed, self.device)
         starts = stream.draw_starts(chapters, _CROP_FRAMES)
         target, prompt = (
-            self.state(waveform, change, changed)
+            self._state(waveform, change, changed)
             for waveform in (stream.crop(starts, _CROP_FRAMES), self._prompts(chapters))
         )
         index, elapsed = (values.unfold(0, _CROP_FRAMES, 1)[starts] for values in (self.index, self.elapsed))
@@ -110,7 +110,7 @@ class Lessons:
         timing = (timing * spoken).sum() / spoken.sum()
         return {"flow": flow.mean(), "timing": 0.05 * timing, "reader": 0.02 * reader}
 
-    def state(self, waveforms: Tensor, change: VoiceChange, changed: int) -> Tensor:
+    def _state(self, waveforms: Tensor, change: VoiceChange, changed: int) -> Tensor:
         """The first `changed` rows get new voices."""
         magnitude = power_of(self.sound.spectrum(waveforms)).sqrt()
         magnitude[:changed] = change(magnitude[:changed])
